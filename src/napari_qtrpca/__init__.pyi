@@ -1,0 +1,16 @@
+from . import io as io
+from . import maths as maths
+from .api import iterate as iterate
+from .api import recover as recover
+from .engine.recovery import Recovery as Recovery
+from .engine.report import Report as Report
+from .engine.settings import Settings as Settings
+from .errors import InputError as InputError
+from .options import Gaussian as Gaussian
+from .options import Logistic as Logistic
+from .options import Poisson as Poisson
+from .options import Quantizer as Quantizer
+from .solvers.auto import Auto as Auto
+from .solvers.tf import TFQRPCA as TFQRPCA
+from .solvers.tnn import TNNQRPCA as TNNQRPCA
+from .stack import Stack as Stack

@@ -1,0 +1,46 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_qtrpca.errors import InputError
+
+DRAFT = ".qtrpca-draft-"
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Report a full disk or a denied write as one line that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Could not write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """Give a draft of `path` in a hidden folder, which lies beside `path` or in `drafts`.
+
+    On success, all that the folder holds is moved beside `path`, and the draft itself last.
+    """
+    folder = (drafts or path.parent) / (DRAFT + secrets.token_hex(4))
+    try:
+        with writing_to(path):
+            folder.mkdir(parents=True)
+            yield folder / path.name
+            made = sorted(folder.iterdir(), key=lambda draft: draft.name == path.name)
+            for draft in filter(Path.is_file, made):
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            if len(made) > 1:
+                path.unlink(missing_ok=True)  # an old header must never describe new data
+            for draft in made:
+                if (target := path.with_name(draft.name)).is_dir() and draft.is_dir():
+                    target.rename(folder / DRAFT)
+                draft.replace(target)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

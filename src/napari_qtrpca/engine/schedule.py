@@ -1,0 +1,123 @@
+"""Running the tiles as dask tasks, on this machine's threads or on a cluster."""
+
+import queue
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+
+from napari_qtrpca.engine.plan import Plan
+from napari_qtrpca.engine.stores import Store
+from napari_qtrpca.engine.tile_task import Split, TileReport, solve_tile
+from napari_qtrpca.engine.tiles import Index
+from napari_qtrpca.errors import Cancelled
+from napari_qtrpca.maths.threads import using_threads
+
+POLL_SECONDS = 0.05
+
+
+class News(NamedTuple):
+    """A tile's latest report, and whether the store now holds a better picture of it."""
+
+    place: Index
+    report: TileReport
+    stored: bool
+
+
+def default_threads() -> int:
+    return int(dask.config.get("num_workers", None) or CPU_COUNT)
+
+
+def active_client() -> Any:
+    """The `dask.distributed` client that this process has connected, if any."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def on_threads(
+    plan: Plan, store: Store, tiles: list[Index], threads: int, live: bool, cancel: threading.Event
+) -> Iterator[News]:
+    """Many tiles get a thread each; a few get all threads in turn."""
+    affordable = max(int(psutil.virtual_memory().available / 2 / plan.tile_bytes), 1)
+    outer = min(threads, affordable) if len(tiles) >= 3 * threads or not len(tiles) % threads else 1
+    news: queue.SimpleQueue[News | None] = queue.SimpleQueue()
+    stop = threading.Event()
+
+    def watch(index: Index, report: TileReport, preview: Split | None) -> None:
+        if preview:
+            store.put(index, preview, None)
+        news.put(News(index, report, preview is not None))
+
+    def task(index: Index) -> None:
+        if stop.is_set():
+            raise Cancelled
+        with using_threads(threads // outer, stop):
+            report, split = solve_tile(
+                plan, index, watch, live and not store.shared and len(tiles) <= 4 * threads
+            )
+            store.put(index, split, report)
+        news.put(News(index, report, True))
+
+    # Dask starts ready tasks in the reverse order of their keys, and pictures should fill from the top.
+    tasks = [
+        dask.delayed(task)(index, dask_key_name=("qtrpca-tile", len(tiles) - n))
+        for n, index in enumerate(tiles)
+    ]
+    with ThreadPoolExecutor(outer) as pool, ThreadPoolExecutor(1) as driver:
+        run = driver.submit(dask.compute, *tasks, scheduler="threads", pool=pool, optimize_graph=False)
+        run.add_done_callback(lambda _: news.put(None))
+        try:
+            while not cancel.is_set():
+                try:
+                    if (item := news.get(timeout=POLL_SECONDS)) is None:
+                        run.result()
+                        return
+                except queue.Empty:
+                    continue
+                yield item
+            raise Cancelled
+        finally:
+            stop.set()
+
+
+def _remote_task(job: tuple[Plan, Store | None], index: Index) -> tuple[Index, TileReport, Split | None]:
+    plan, store = job
+    with using_threads(1):
+        report, split = solve_tile(plan, index)
+    if store:
+        store.put(index, split, report)
+    return index, report, None if store else split
+
+
+def on_cluster(
+    client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event
+) -> Iterator[News]:
+    """Workers read their own tiles, and write them too unless the results are wanted in this process."""
+    from distributed import as_completed
+
+    # As a task rather than scattered data, the job can be rebuilt when the worker that held it dies.
+    job = dask.delayed((plan, store if store.shared else None), traverse=False)
+    pending = as_completed(
+        client.compute([dask.delayed(_remote_task)(job, index) for index in tiles], optimize_graph=False)
+    )
+    try:
+        while not pending.is_empty():
+            if cancel.wait(0 if pending.has_ready() else POLL_SECONDS):
+                raise Cancelled
+            for future in pending.next_batch(block=False):
+                index, report, split = future.result()
+                future.release()
+                if split:
+                    store.put(index, split, report)
+                yield News(index, report, True)
+    finally:
+        client.cancel(list(pending.futures))

@@ -1,0 +1,144 @@
+"""First looks for spikes, stripes, dead lines and hot pixels, before any estimate exists.
+
+Each must be out of the data before the spectral subspace is learned, or it becomes a component.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter, median_filter, minimum_filter
+
+from napari_qtrpca.maths.pyramid import by_planes
+from napari_qtrpca.maths.threads import inlined, kernel, parallel_map, spans
+
+SHORTEST_LINE = 12
+LINE_SAMPLES = 64
+FEWEST_BANDS = 5
+
+
+@inlined
+def _sorted4(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
+    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
+    return a, min(b, c), max(b, c), d
+
+
+@kernel
+def _median_of_five(a: NDArray, b: NDArray, c: NDArray, d: NDArray, e: NDArray, out: NDArray) -> None:
+    for i in range(len(out)):
+        _, low, high, _ = _sorted4(a[i], b[i], d[i], e[i])
+        out[i] = min(max(c[i], low), high)
+
+
+def bumps(stack: NDArray) -> NDArray:
+    """Each entry less the median of the five bands around it."""
+    flat, out, last = stack.reshape(len(stack), -1), np.empty_like(stack), len(stack) - 1
+
+    def subtract(band: int) -> None:
+        around = (last - abs(last - abs(band + shift)) for shift in range(-2, 3))
+        _median_of_five(*(flat[index] for index in around), out[band].reshape(-1))
+        np.subtract(stack[band], out[band], out=out[band])
+
+    parallel_map(lambda part: [subtract(band) for band in range(len(stack))[part]], spans(len(stack), 16))
+    return out
+
+
+@kernel
+def _excess(padded: NDArray, out: NDArray, terms: NDArray, light: NDArray, wary: bool) -> None:
+    for plane in range(len(out)):
+        floor, gain, offset = terms[plane]
+        for y in range(out.shape[1]):
+            top, middle, bottom = padded[plane, y], padded[plane, y + 1], padded[plane, y + 2]
+            row, level = out[plane, y], light[plane, y]
+            for x in range(len(row)):
+                a, b, c, d = _sorted4(top[x], top[x + 1], top[x + 2], middle[x])
+                e, f, g, h = _sorted4(bottom[x], bottom[x + 1], bottom[x + 2], middle[x + 2])
+                # Merging two sorted fours gives the order of the eight neighbours.
+                _, second, third, fourth = _sorted4(min(a, h), min(b, g), min(c, f), min(d, e))
+                fifth, sixth, seventh, _ = _sorted4(max(a, h), max(b, g), max(c, f), max(d, e))
+                low, high = (third, sixth) if wary else (second, seventh)
+                excess = middle[x + 1] - np.float32(0.5) * (fourth + fifth)
+                photons = max(level[x] - excess - offset, np.float32(0))
+                reach = np.float32(1.5) * (high - low) + np.float32(4) * np.sqrt(
+                    floor + gain * (photons + 3 * gain)
+                )
+                outside = (middle[x + 1] > high + reach) | (middle[x + 1] < low - reach)
+                row[x] = excess if outside else np.float32(0)
+
+
+def spikes(images: NDArray, light: NDArray, terms: NDArray) -> NDArray:
+    """How far each entry lies from its eight neighbours' median, if it is outside their fences; else 0.
+
+    The fences lie past the neighbours by a multiple of their spread and of the noise, whose
+    variance comes from `light` and each plane's `terms`: floor, gain and offset.
+    """
+    padded, out = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.empty_like(images)
+    by_planes(_excess, (padded, out, terms, light), False)
+    if np.count_nonzero(out[:, ::4]) > 0.03 * out[:, ::4].size:
+        # Spikes this common come in clusters, which hide each other from the wider fences.
+        by_planes(_excess, (padded, out, terms, light), True)
+    return out
+
+
+def _middle_mean(samples: NDArray) -> tuple[NDArray, NDArray]:
+    """The interquartile mean along the last axis, and a robust standard deviation."""
+    ordered, quarter = np.sort(samples, axis=-1), samples.shape[-1] // 4
+    middle = ordered[..., quarter : ordered.shape[-1] - quarter]
+    return middle.mean(axis=-1), (middle[..., -1] - middle[..., 0]) / np.float32(1.3)
+
+
+def along_lines(images: NDArray, axis: int) -> NDArray | None:
+    """A few entries of each line that runs along `axis`, as (planes, lines, entries), if there is room."""
+    if min(images.shape[axis], 2 * images.shape[3 - axis]) < SHORTEST_LINE:
+        return None
+    picks = np.linspace(0, images.shape[axis] - 1, min(images.shape[axis], LINE_SAMPLES)).astype(int)
+    return np.ascontiguousarray(np.moveaxis(images, axis, 2)[..., picks])
+
+
+def _standing_out(profile: NDArray) -> NDArray:
+    return profile - median_filter(profile, (1, 7), mode="mirror")
+
+
+def stripes(lines: NDArray, deviation: NDArray) -> NDArray:
+    """The offset of each line (planes, lines) from those beside it, where that is even along the line."""
+    steps, spread = _middle_mean(np.diff(lines, axis=1))
+    offsets = _standing_out(np.cumsum(np.pad(steps, ((0, 0), (1, 0))), axis=1))
+    spread = np.pad(spread, ((0, 0), (1, 1)), mode="edge")
+    spread = np.maximum(np.maximum(spread[:, 1:], spread[:, :-1]), deviation[:, None])
+    # A real line in the scene stands out by less than it varies.
+    return offsets * (np.abs(offsets) > spread * (0.4 + 5 / math.sqrt(lines.shape[-1])))
+
+
+def leftover_stripes(lines: NDArray, deviation: NDArray) -> NDArray:
+    """The offset of each line of a residual, where it is larger than chance."""
+    offsets, spread = _middle_mean(lines)
+    offsets -= np.median(offsets, axis=1, keepdims=True)
+    limit = np.maximum(spread, deviation[:, None]) * 5 / math.sqrt(lines.shape[-1])
+    return offsets * (np.abs(offsets) > limit)
+
+
+def dead_lines(lines: NDArray, deviation: NDArray) -> NDArray:
+    """Lines that hold one value while those beside them vary, and lie elsewhere."""
+    flat = (lines == lines[..., :1]).all(axis=-1)
+    flat &= flat.mean(axis=1, keepdims=True) < 0.3
+    return flat & (np.abs(_standing_out(lines.mean(axis=-1))) > deviation[:, None]) if flat.any() else flat
+
+
+def hot_pixels(stack: NDArray, deviation: float) -> NDArray:
+    """Single pixels (Y, X) that are stuck, or stand far from all their neighbours alike in every plane."""
+    ring = np.ones((3, 3), bool)
+    ring[1, 1] = False
+    if len(stack) < FEWEST_BANDS or min(stack.shape[1:]) < 3:
+        return np.zeros(stack.shape[1:], bool)
+    mean = stack.mean(axis=0)
+    low, high = (each(mean, footprint=ring, mode="mirror") for each in (minimum_filter, maximum_filter))
+    beyond = np.maximum(mean - high, low - mean) - 6 * deviation / math.sqrt(len(stack))
+    hot = beyond > 3 * (high - low)
+    stuck = (beyond > 0) & (stack[0] == stack[-1]) & (stack[0] == stack[len(stack) // 2])
+    rows, columns = np.nonzero(hot | stuck)
+    tubes, beside = stack[:, rows, columns], stack[:, rows, np.abs(columns - 1)]
+    excess = tubes - beside
+    even = hot[rows, columns] & (excess.std(axis=0) < 0.5 * np.abs(excess.mean(axis=0)) + 2 * deviation)
+    hot[rows, columns] = even | ((np.ptp(tubes, axis=0) == 0) & (np.ptp(beside, axis=0) > 0))
+    return hot

@@ -1,0 +1,171 @@
+"""A value of 16 float32 lanes for numba kernels: one 4 x 4 patch, or 16 neighbours in a row.
+
+LLVM's loop vectoriser cannot see that a patch is one register. This type says so, and LLVM maps it to
+whatever the processor has (AVX-512, AVX2, NEON). Lanes support ``+ - * /`` with each other and
+with numbers. Arrays are flat float32, and indices are not checked.
+
+numba's cache does not notice edits to this file: delete `__pycache__` after changing it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+SIDE = 4
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+_VECTOR, _ROW = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, SIDE)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _shuffle(builder: Any, left: Any, right: Any, order: Any) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INDEX, len(order)), list(order)))
+
+
+def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Arrays become pointers, integers become machine words, and floats fill every lane."""
+    operands = []
+    for kind, value in zip(signature.args, arguments, strict=True):
+        if isinstance(kind, types.Array):
+            value = context.make_array(kind)(context, builder, value).data
+        elif isinstance(kind, types.Integer):
+            value = context.cast(builder, value, kind, types.intp)
+        elif isinstance(kind, types.Float):
+            value = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), value, _INDEX(0))
+            value = _shuffle(builder, first, first, [0] * LANES)
+        operands.append(value)
+    return operands
+
+
+def _lower(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = emit(builder, *_operands(context, builder, signature, arguments))
+        return context.get_dummy_value() if result is types.none else value
+
+    return result(*kinds), generate
+
+
+def _at(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+
+
+def _rows(builder: Any, pointer: Any, index: Any, stride: Any) -> list[Any]:
+    starts = (builder.add(index, builder.mul(stride, stride.type(row))) for row in range(SIDE))
+    return [_at(builder, pointer, start, _ROW) for start in starts]
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A float in every lane."""
+    return _lower(_lanes, (value,), lambda builder, value: value)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    return _lower(_lanes, (array, index), lambda b, array, i: b.load(_at(b, array, i, _VECTOR), align=4))
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(builder: Any, array: Any, index: Any, value: Any) -> None:
+        builder.store(value, _at(builder, array, index, _VECTOR), align=4)
+
+    return _lower(types.none, (array, index, value), emit)
+
+
+@intrinsic
+def load_patch(_: Any, array: Any, corner: Any, stride: Any) -> Any:
+    def emit(builder: Any, *place: Any) -> Any:
+        a, b, c, d = (builder.load(row, align=4) for row in _rows(builder, *place))
+        halves = _shuffle(builder, a, b, range(8)), _shuffle(builder, c, d, range(8))
+        return _shuffle(builder, *halves, range(LANES))
+
+    return _lower(_lanes, (array, corner, stride), emit)
+
+
+@intrinsic
+def add_patch(_: Any, array: Any, corner: Any, stride: Any, value: Any) -> Any:
+    def emit(builder: Any, array: Any, corner: Any, stride: Any, value: Any) -> None:
+        for number, row in enumerate(_rows(builder, array, corner, stride)):
+            part = _shuffle(builder, value, value, range(SIDE * number, SIDE * (number + 1)))
+            builder.store(builder.fadd(builder.load(row, align=4), part), row, align=4)
+
+    return _lower(types.none, (array, corner, stride, value), emit)
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        for half in 8, 4, 2, 1:
+            parts = (_shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
+            value = builder.fadd(*parts)
+        return builder.extract_element(value, _INDEX(0))
+
+    return _lower(types.float32, (value,), emit)
+
+
+@intrinsic
+def exceeds(_: Any, left: Any, right: Any) -> Any:
+    """1 in the lanes where left > right, and 0 in the others."""
+    return _lower(
+        _lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR)
+    )
+
+
+@intrinsic
+def mix_patch(_: Any, value: Any, weights: Any, index: Any) -> Any:
+    """A separable 4 x 4 transform. From `index`, `weights` holds 4 vectors for rows and 4 for columns."""
+
+    def emit(builder: Any, value: Any, weights: Any, index: Any) -> Any:
+        signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        fma = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
+        for axis in range(2):
+            mixed = None
+            for term in range(SIDE):
+                start = builder.add(index, index.type(LANES * (SIDE * axis + term)))
+                weight = builder.load(_at(builder, weights, start, _VECTOR), align=4)
+                order = [i - i % SIDE + term if axis else i % SIDE + SIDE * term for i in range(LANES)]
+                spread = _shuffle(builder, value, value, order)
+                mixed = builder.call(fma, [spread, weight, mixed]) if term else builder.fmul(spread, weight)
+            value = mixed
+        return value
+
+    return _lower(_lanes, (value, weights, index), emit)
+
+
+def _define(symbols: tuple[Any, ...], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        return _lower(
+            _lanes, (left, right), lambda b, *pair: getattr(b, instruction)(*pair, flags=["contract"])
+        )
+
+    def choose(left, right):  # type: ignore[no-untyped-def]  # numba matches this signature to the lambda's
+        if _lanes in (left, right) and all(k == _lanes or isinstance(k, types.Float) for k in (left, right)):
+            return lambda left, right: apply(left, right)
+        return None
+
+    for symbol in symbols:
+        overload(symbol)(choose)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv,), "fdiv")

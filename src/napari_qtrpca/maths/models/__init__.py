@@ -1,0 +1,12 @@
+"""Observation models of the default method: likelihoods with the outliers integrated out."""
+
+from napari_qtrpca.maths.models.base import Belief, Model
+from napari_qtrpca.maths.models.quantized import LevelModel
+from napari_qtrpca.maths.models.unquantized import ValueModel
+from napari_qtrpca.maths.observed import Observed
+
+__all__ = ["Belief", "Model", "model_of"]
+
+
+def model_of(observed: Observed) -> Model:
+    return LevelModel(observed) if observed.quantizer else ValueModel(observed)

@@ -1,0 +1,214 @@
+"""Unquantized data: Gaussian or photon noise, clipped values, stripes, and flat outliers."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_qtrpca.maths import artefacts, pyramid
+from napari_qtrpca.maths.models import kernels
+from napari_qtrpca.maths.models.base import Belief
+from napari_qtrpca.maths.models.kernels import BROKEN, CLIPPED_HIGH, CLIPPED_LOW, GAP, VALUE
+from napari_qtrpca.maths.observed import Observed
+from napari_qtrpca.maths.residuals import faint_features
+from napari_qtrpca.maths.threads import BLOCK, parallel_map, spans
+
+RAREST = 1e-5
+DARKEST = 0.2  # of a plane's mean light; the variance of darker entries is taken there
+STRIPE_PASSES = 1, 3
+
+
+class ValueModel:
+    """The `Model` of unquantized data. Repeats are averaged, as they share their outliers."""
+
+    linear = True
+
+    def __init__(self, observed: Observed) -> None:
+        assert observed.noise
+        self.observed, self.passes = observed, 0
+        values = observed.mean.reshape(observed.planes)
+        known = None if observed.known is None else observed.known.reshape(values.shape)
+        present = values if known is None else values[known]
+        # Far from zero, float32 has no digits left for the noise.
+        self.origin = float(values.dtype.type(np.median(present.ravel()[:: present.size // 999 + 1])))
+        least, most = float(present.min()), float(present.max())
+        self.data = (values - self.origin).astype(np.float32, copy=False)
+        self.kinds = np.zeros(values.shape, np.uint8)
+        for kind, clipped in (
+            (CLIPPED_LOW, least <= observed.limits[0]),
+            (CLIPPED_HIGH, most >= observed.limits[1]),
+        ):
+            if clipped:
+                self.kinds[
+                    values <= observed.limits[0] if kind == CLIPPED_LOW else values >= observed.limits[1]
+                ] = kind
+        if known is not None:
+            self.kinds[~known], self.data = GAP, pyramid.filled(self.data, known)
+
+        floor, gain, offset = observed.noise.variance_terms()
+        repeats, self.span = len(observed.data), max(most - least, 1e-12)
+        floor = np.maximum(observed.by_plane(floor) / repeats, (1e-7 * self.span) ** 2 + 1e-28)
+        self.terms = np.column_stack(np.broadcast_arrays(floor, gain / repeats, offset - self.origin)).astype(
+            np.float32
+        )
+        light = np.maximum(self.data[:, ::3].mean(axis=(1, 2)) - self.terms[:, 2], 0)
+        self.dark = np.clip(DARKEST * light, 1e-3 * gain, gain).astype(np.float32)
+        self.deviation = np.sqrt(self.terms[:, 0] + self.terms[:, 1] * np.maximum(light, self.dark))
+        # Counts cannot be negative, and light that was clipped at the bottom was not far below it.
+        lowest = 0.0 if least >= 0 else -math.inf
+        self.bounds = (
+            max(lowest, offset if gain and not floor.max() > gain**2 * 1e-3 else lowest) - self.origin,
+            math.inf,
+        )
+        self.protected = np.isin(observed.channels, observed.protected)
+        self.rates = np.full(3, 0.01)
+        self.offsets = {axis: np.zeros((len(values), values.shape[3 - axis]), np.float32) for axis in (1, 2)}
+        self.found: set[str] = set()
+        self._guess: NDArray | None = None
+
+    @property
+    def outlier_rate(self) -> float:
+        return float(self.rates.sum())
+
+    def _stripes(self) -> NDArray:
+        return self.offsets[1][:, None, :] + self.offsets[2][:, :, None]
+
+    def _striped(self) -> bool:
+        return any(offsets.any() for offsets in self.offsets.values())
+
+    def _mark_broken(self, where: NDArray, name: str) -> None:
+        where = where & ~self.protected[:, None, None] & (self.kinds != GAP)
+        if where.any():
+            self.kinds[where] = BROKEN
+            self.found.add(name)
+
+    def _without_broken(self) -> NDArray:
+        for axis in 1, 2:
+            lines = artefacts.along_lines(self.data, axis)
+            if lines is not None and (dead := artefacts.dead_lines(lines, self.deviation)).any():
+                self._mark_broken(np.expand_dims(dead, axis), "dead lines")
+        if (hot := artefacts.hot_pixels(self.data, float(np.sqrt(np.mean(self.deviation**2))))).any():
+            self._mark_broken(hot, "hot pixels")
+        return pyramid.filled(self.data, self.kinds < GAP) if self.found else self.data.copy()
+
+    def _remove_stripes(self, guess: NDArray, spectral: bool) -> None:
+        for axis, offsets in self.offsets.items():
+            if (lines := artefacts.along_lines(guess, axis)) is not None:
+                more = artefacts.stripes(artefacts.bumps(lines) if spectral else lines, self.deviation)
+                more[self.protected] = 0
+                if more.any():
+                    offsets += more
+                    guess -= np.expand_dims(more, axis)
+
+    def first_guess(self) -> NDArray:
+        if self._guess is None:
+            guess = self._without_broken()
+            # A spike or a stripe stands out best once the neighbouring bands are subtracted.
+            for spectral in (True, False) if len(guess) >= artefacts.FEWEST_BANDS else (False,):
+                self._remove_stripes(guess, spectral)
+                spikes = artefacts.spikes(artefacts.bumps(guess) if spectral else guess, guess, self.terms)
+                spikes[self.protected] = 0
+                guess -= spikes
+            self._guess = guess
+        return self._guess
+
+    def rough(self) -> Belief:
+        guess, self._guess = self.first_guess(), None
+        # The variance of few photons must not be taken from those photons themselves.
+        dim = self.terms[0, 1] > 0 and np.median(self.deviation) < 3 * self.terms[0, 1]
+        return Belief(pyramid.blurred(guess) if dim else guess, 0.0)
+
+    def _weigh(self, belief: Belief, every: int = 1) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """The score, information and chance of being clean, and each pixel's width, on every n-th row."""
+        odds = self.rates / (1 - self.rates.sum()) * [1 / self.span, 1, 1]
+        law = kernels.Law(
+            floor=self.terms[:, 0].copy(),
+            gain=self.terms[0, 1],
+            offset=self.terms[0, 2],
+            dark=self.dark,
+            odds=np.where(self.protected[:, None], 0, odds).astype(np.float32),
+            columns=self.offsets[1],
+            rows=np.ascontiguousarray(self.offsets[2][:, ::every]),
+            quantile=np.float32(0.7 * (1 - self.rates[VALUE])),
+        )
+        data, kinds, mean = (
+            np.ascontiguousarray(a[:, ::every]) for a in (self.data, self.kinds, belief.mean)
+        )
+        out = np.empty_like(data), np.empty_like(data), np.empty_like(data), np.empty_like(data[0])
+        arguments = data, kinds, mean, np.float32(belief.doubt), law, *out
+        rows = spans(data.shape[1], BLOCK // data[:, 0].size)
+        parallel_map(lambda part: kernels.weigh(part.start, part.stop, *arguments), rows)
+        return out
+
+    def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
+        return self._weigh(belief)[:2]
+
+    def learn(self, belief: Belief) -> None:
+        self.passes += 1
+        if self.passes in STRIPE_PASSES:
+            residual = np.where(self.kinds < GAP, self.data - belief.mean, 0)
+            for axis, offsets in self.offsets.items():
+                if (lines := artefacts.along_lines(residual, axis)) is not None:
+                    offsets[:] = artefacts.leftover_stripes(lines, self.deviation) * ~self.protected[:, None]
+        every = min(self.data.size // (2 * BLOCK) + 1, self.data.shape[1])
+        kinds, clean = self.kinds[:, ::every], self._weigh(belief, every)[2]
+        outliers = [np.sum(1 - clean, where=kinds == kind) for kind in (VALUE, CLIPPED_LOW, CLIPPED_HIGH)]
+        self.rates = np.clip(np.array(outliers, float) / max(np.count_nonzero(kinds < GAP), 1), RAREST, 0.3)
+
+    def merit(self, belief: Belief) -> NDArray:
+        variance = self.terms[:, :1, None] + self.terms[0, 1] * np.maximum(
+            belief.mean - self.terms[0, 2], self.dark[:, None, None]
+        )
+        # Heavy tails keep a few outliers from deciding a comparison.
+        return -np.log1p((self.data - self._stripes() - belief.mean) ** 2 / (4 * variance))
+
+    def split(self, belief: Belief) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        score, information, clean, widths = self._weigh(Belief(belief.mean, 0.0))
+        low_rank, step = belief.mean.copy(), np.divide(score, information, out=score)
+        # What the prior cannot express of a whole spectrum is signal all the same.
+        doubtful = 2 + 12 / math.sqrt(len(step))
+        if (missed := widths > doubtful).any():
+            regained = step[:, missed] * (1 - 1 / widths[missed])
+            low_rank[:, missed] += regained
+            step[:, missed] -= regained
+        faint = faint_features(step, information, float(self.terms[0, 1])) & (self.kinds == VALUE)
+        low_rank[self.protected] += (step * faint)[self.protected]
+        faint[self.protected] = False
+        clean[faint], step[faint] = 0, 0
+        self._keep_flux(low_rank, step)
+
+        outlier = clean < 0.5
+        sparse = np.where(outlier, self.data - low_rank, 0)
+        if self._striped():
+            self.found.add("stripes")
+            stripes = np.where(outlier | (self.kinds == GAP), 0, self._stripes())
+            sparse += stripes
+            clean[stripes != 0] = 0
+        misfit = np.multiply(step, np.sqrt(information, out=information), out=step)
+        return (
+            low_rank.astype(self.observed.data.dtype) + self.origin,
+            sparse,
+            np.subtract(1, clean, out=clean),
+            misfit,
+        )
+
+    def _keep_flux(self, low_rank: NDArray, step: NDArray) -> None:
+        """Make each plane's sum that of its clean entries, and keep it inside the bounds."""
+        valid = self.kinds != GAP
+        count = np.maximum(np.count_nonzero(valid, axis=(1, 2)), 1)[:, None, None]
+        missing = step.sum(axis=(1, 2), keepdims=True, dtype=float) / count
+        if self.terms[0, 1] and math.isfinite(self.bounds[0]):
+            dark = np.float32(max(self.bounds[0], self.terms[0, 2]))
+            light = np.maximum(low_rank - dark, 0)
+            above = light.sum(axis=(1, 2), keepdims=True, dtype=float, where=valid) / count
+            scaled = (above > 0) & (np.abs(missing) < above)
+            low_rank += light * (scaled * missing / np.where(scaled, above, 1)).astype(np.float32)
+            missing = np.where(scaled, 0, missing)
+        low_rank += missing.astype(np.float32)
+        np.maximum(low_rank, np.float32(self.bounds[0]), out=low_rank)
+
+    def describe(self) -> str:
+        clipped = (
+            {"clipped values"} if np.isin(self.kinds[:, ::3], (CLIPPED_LOW, CLIPPED_HIGH)).any() else set()
+        )
+        return ", ".join(sorted(self.found | clipped))

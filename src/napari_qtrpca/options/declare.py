@@ -1,0 +1,76 @@
+"""How an option is declared. Flags, controls, settings files and the reference all read these fields."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, dataclass_transform
+
+import pydantic
+
+from napari_qtrpca.errors import InputError
+
+T = TypeVar("T")
+
+
+def option(default: Any, description: str, *, in_data_units: bool = False, kw_only: bool = False) -> Any:
+    """A field with its help text. `in_data_units` marks one that scales with the data."""
+    metadata = {"description": description, "in_data_units": in_data_units}
+    return dataclasses.field(default=default, kw_only=kw_only, metadata=metadata)
+
+
+@contextmanager
+def explained(subject: str, names: tuple[str, ...] = ()) -> Iterator[None]:
+    """Turn pydantic's report into one `InputError` line. `names` label positional arguments."""
+    try:
+        yield
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        where = [part for part in first["loc"] if isinstance(part, str) and part.isidentifier()]
+        if first["loc"] and isinstance(first["loc"][0], int):
+            where = list(names[first["loc"][0] :][:1])
+        message = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "unexpected_keyword_argument":
+            message = "there is no such option"
+        raise InputError(": ".join(filter(None, [subject, ".".join(where), message]))) from None
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(option,))
+def options(cls: type[T]) -> type[T]:
+    """Make a frozen pydantic dataclass whose bad arguments raise `InputError`."""
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
+    validate = made.__init__
+    positional = tuple(field.name for field in dataclasses.fields(made) if not field.kw_only)
+
+    @functools.wraps(validate)
+    def initialise(self: T, *args: Any, **kwargs: Any) -> None:
+        with explained(cls.__name__, positional):
+            validate(self, *args, **kwargs)
+
+    made.__init__ = initialise
+    made.__repr__ = as_python
+    return made
+
+
+def chosen(value: Any) -> dict[str, Any]:
+    """The fields of an options object that differ from their defaults."""
+    pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
+    return {field.name: held for field, held in pairs if held != field.default}
+
+
+def as_python(value: Any) -> str:
+    """The shortest call that builds an options object."""
+    return f"{type(value).__name__}({', '.join(f'{name}={held!r}' for name, held in chosen(value).items())})"
+
+
+def rescaled(value: T, factor: float) -> T:
+    """The same options for data that was multiplied by `factor`. Anything else passes through."""
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return value
+    changes = {
+        field.name: tuple(factor * each for each in held) if isinstance(held, tuple) else factor * held
+        for field in dataclasses.fields(value)
+        if field.metadata["in_data_units"] and (held := getattr(value, field.name)) is not None
+    }
+    return dataclasses.replace(value, **changes) if changes else value

@@ -1,0 +1,66 @@
+"""The default method."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from pydantic import NonNegativeInt, PositiveFloat
+
+from napari_qtrpca import maths
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.options.declare import option, options
+from napari_qtrpca.solvers.base import Method, Parts, Step, Trial, tolerance_option
+
+if TYPE_CHECKING:
+    from napari_qtrpca.maths.models import Belief
+    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.maths.survey import Survey
+
+
+@options
+class Auto(Method):
+    """The default: an outlier-mixture likelihood with the prior that predicts held-out entries best."""
+
+    whole_voxels: ClassVar[int] = 1 << 23
+    tile_voxels: ClassVar[int] = 1 << 22
+    overlap: ClassVar[int] = 8
+    deepest: ClassVar[int | None] = 256
+
+    quality: Literal["fast", "balanced", "best"] = option(
+        "balanced", "Trades time for the last tenths of a dB."
+    )
+    prior: Literal["patches", "tubal"] | None = option(
+        None, "Groups of similar patches, for images, or a low tubal rank."
+    )
+    protect: tuple[NonNegativeInt, ...] = option(
+        (), "Bands along C, counted from 0, in which nothing is an outlier."
+    )
+    tolerance: PositiveFloat = tolerance_option(2e-3)
+
+    def tube_axes(self, sizes: Mapping[str, int]) -> str:
+        together = "".join(axis for axis in "TZC" if sizes[axis] > 1)
+        return together if together and not self.tubes else super().tube_axes(sizes)
+
+    def check(self, shape: tuple[int, ...], channels: int) -> None:
+        if self.protect and max(self.protect) >= channels:
+            raise InputError(
+                f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}."
+            )
+
+    def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
+        return (self, []) if self.prior else (dataclasses.replace(self, prior=survey.prior), [survey.merits])  # type: ignore[arg-type]
+
+    def steps(self, observed: Observed) -> Iterator[Step]:
+        assert self.prior
+        model = maths.models.model_of(observed.but(protected=self.protect))
+
+        def parts(belief: Belief) -> Parts:
+            return Parts(
+                *(part.reshape(observed.shape) for part in model.split(belief)), remarks=model.describe()
+            )  # type: ignore[arg-type]
+
+        for done in maths.priors.PRIORS[self.prior](model, observed.shape, self.quality):
+            split = lambda belief=done.belief: parts(belief)  # noqa: E731
+            yield Step(split, done.change, done.may_stop, done.progress, done.singular_values, done.rank)

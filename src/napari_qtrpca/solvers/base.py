@@ -1,0 +1,153 @@
+"""What every method is, and the one loop that runs it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import PositiveFloat, PositiveInt
+
+from napari_qtrpca import maths
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.options.declare import option, options
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.maths.survey import Survey
+
+Trial = dict[str, float]
+"""One point on the path along which parameters were chosen."""
+
+
+class Stop(StrEnum):
+    """Why a solver stopped, from the best reason to the worst."""
+
+    CONVERGED = "converged"
+    MAX_ITERATIONS = "reached max_iterations"
+    RUNNING = "running"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A tile's split.
+
+    Attributes
+    ----------
+    misfit : ndarray or None
+        Noise if the fit is good: the likelihood's slope, or a residual.
+    measured : dict
+        Options that the split itself tells, such as the radius that a weight came to.
+    """
+
+    low_rank: NDArray
+    sparse: NDArray
+    outlier_probability: NDArray | None = None
+    misfit: NDArray | None = None
+    measured: dict[str, float] = field(default_factory=dict)
+    remarks: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One iteration. `parts` does the work of splitting, and holds only until the next step."""
+
+    parts: Callable[[], Parts]
+    residual: float
+    may_stop: bool = True
+    progress: float | None = None
+    singular_values: Sequence[float] | NDArray = ()
+    rank: int = 0
+
+
+def tolerance_option(default: float) -> Any:
+    return option(default, "Stop once a step changes the estimate by less than this.", kw_only=True)
+
+
+@options
+class Method:
+    """A frozen set of options that can solve a tile."""
+
+    uses_noise: ClassVar[bool] = True
+    whole_voxels: ClassVar[int] = 1 << 25
+    tile_voxels: ClassVar[int] = 1 << 24
+    overlap: ClassVar[int] = 16
+    deepest: ClassVar[int | None] = None
+    """T and Z are cut into runs that keep a tile to this many planes."""
+
+    tolerance: PositiveFloat = tolerance_option(1e-3)
+    max_iterations: PositiveInt = option(500, "Stop after this many steps.", kw_only=True)
+    tubes: str | None = option(
+        None,
+        'The axes that tubes run along, such as "TC". The others are independent problems.',
+        kw_only=True,
+    )
+
+    def __post_init__(self) -> None:
+        letters = (self.tubes or "C").upper()
+        if not set(letters) <= set("TZC") or len(set(letters)) < len(letters):
+            raise ValueError("tubes takes the letters T, Z and C, each at most once")
+
+    def tube_axes(self, sizes: Mapping[str, int]) -> str:
+        """The tube axes, in the order T, Z, C."""
+        if self.tubes:
+            return "".join(axis for axis in "TZC" if axis in self.tubes.upper())
+        return next((axis for axis in "CTZ" if sizes[axis] > 1), "C")
+
+    def check(self, shape: tuple[int, ...], channels: int) -> None:
+        """Raise `InputError` if the options cannot fit a tile of this shape."""
+
+    def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
+        """The method with every open parameter chosen, and the path that led there."""
+        return self, []
+
+    def steps(self, observed: Observed) -> Iterator[Step]:
+        """Ever better splits. A method that has no more to give ends the series."""
+        raise NotImplementedError
+
+
+def run_steps(method: Method, steps: Iterator[Step]) -> Iterator[tuple[Step, Stop]]:
+    """Each step with its verdict, up to the first that is not `RUNNING`."""
+    for iteration, step in enumerate(steps, start=1):
+        if not math.isfinite(step.residual):
+            raise InputError(
+                f"{type(method).__name__} diverged. Check the noise and the method's parameters."
+            )
+        if (step.may_stop and step.residual < method.tolerance) or step.progress == 1:
+            yield step, Stop.CONVERGED
+            return
+        if iteration == method.max_iterations:
+            yield step, Stop.MAX_ITERATIONS
+            return
+        yield step, Stop.RUNNING
+
+
+def solved(method: Method, steps: Iterator[Step]) -> Step:
+    return next(step for step, stop in run_steps(method, steps) if stop != Stop.RUNNING)
+
+
+def in_lockstep(
+    method: Method, problems: Sequence[Iterator[Step]], join: Callable[[list[Parts]], Parts]
+) -> Iterator[Step]:
+    """Advance independent problems together, each until it has converged."""
+    latest: dict[int, Step] = {}
+    active = list(range(len(problems)))
+    while True:
+        latest.update(
+            zip(active, maths.threads.parallel_map(lambda i: next(problems[i]), active), strict=True)
+        )
+        steps = list(latest.values())
+        active = [i for i in active if not (latest[i].may_stop and latest[i].residual < method.tolerance)]
+        richest = max(steps, key=lambda step: step.rank)
+        yield Step(
+            lambda steps=steps: join(maths.threads.parallel_map(lambda step: step.parts(), steps)),  # type: ignore[misc]
+            max(step.residual for step in steps),
+            may_stop=not active,
+            singular_values=richest.singular_values,
+            rank=richest.rank,
+        )

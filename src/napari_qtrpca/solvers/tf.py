@@ -1,0 +1,125 @@
+"""TF-QRPCA: the likelihood at a fixed tubal rank, with a fixed number of outliers."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from napari_qtrpca import maths
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.options.declare import option, options
+from napari_qtrpca.solvers.base import Method, Parts, Step, Trial, solved, tolerance_option
+from napari_qtrpca.solvers.tnn import BOUND_HELP
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.maths.survey import Survey
+
+VISIBLE = 0.75  # the share of outliers that stand out from the noise
+MOST_WARM_STEPS = 25
+
+
+@options
+class TFQRPCA(Method):
+    """Quantized tensor robust PCA by factorization, Algorithm 1 of Wang et al. (2023).
+
+    Minimizes ``F(U * V + C)`` over factors of tubal rank `rank` and a C with few entries that are not zero.
+    """
+
+    rank: PositiveInt | None = option(None, "The rank of the low-rank part.")
+    sparsity: Annotated[float, Field(ge=0, lt=1)] | None = option(
+        None, "The share of entries that may be outliers."
+    )
+    select: Literal["noise", "aic"] = option(
+        "noise",
+        "How an open rank is chosen: by the components above the noise, or as in the paper.",
+        kw_only=True,
+    )
+    bound: PositiveFloat | None = option(None, BOUND_HELP, in_data_units=True, kw_only=True)
+    tolerance: PositiveFloat = tolerance_option(0.025)
+
+    def check(self, shape: tuple[int, ...], channels: int) -> None:
+        if self.rank and self.rank > min(shape[-2:]):
+            raise InputError(
+                f"rank={self.rank} is too large for {shape[-2]} x {shape[-1]} pixels. The most is {min(shape[-2:])}."
+            )
+
+    def _spectra(self, tensor: NDArray) -> NDArray:
+        """The singular values of the matrices whose rank is limited, for a tensor of unit noise."""
+        return maths.selection.leading_values(tensor)
+
+    def _freedom(self, shape: tuple[int, ...]) -> int:
+        assert self.rank
+        return self.rank * (shape[-2] + shape[-1] - self.rank) * math.prod(shape[:-2])
+
+    def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
+        method = self
+        if self.sparsity is None:
+            rate = VISIBLE * survey.outlier_rate
+            method = dataclasses.replace(self, sparsity=rate if rate > 1e-4 else 0.0)
+        if self.rank:
+            return method, []
+        problem, estimate = survey.problem()
+        noisy = maths.selection.linearised(problem, estimate, maths.selection.huber_cap(survey.outlier_rate))
+        rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
+        method = dataclasses.replace(method, rank=rank)
+        return method._by_aic(problem) if self.select == "aic" else (method, [])
+
+    def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:
+        """Descend Akaike's criterion, Eq. (50), from the current rank."""
+        assert self.rank
+        likelihood, scores, best = maths.likelihood.Likelihood.of(problem), dict[int, float](), self.rank
+        while untried := [
+            rank
+            for rank in dict.fromkeys((best, best - 1 - best // 5, best + 1 + best // 4))
+            if rank not in scores and 1 <= rank <= min(problem.shape[-2:])
+        ]:
+            for rank in untried:
+                trial = dataclasses.replace(self, rank=rank)
+                parts = solved(trial, trial.steps(problem)).parts()
+                cost = float(likelihood.costs(parts.low_rank + parts.sparse).sum(dtype=float))
+                scores[rank] = 2 * cost + 2 * trial._freedom(problem.shape)
+            best = min(scores, key=lambda rank: scores[rank])
+        return dataclasses.replace(self, rank=best), [
+            {"rank": rank, "aic": scores[rank]} for rank in sorted(scores)
+        ]
+
+    def steps(self, observed: Observed) -> Iterator[Step]:
+        assert self.rank
+        likelihood, rank = maths.likelihood.Likelihood.of(observed), self.rank
+        descent = maths.descent.Descent(likelihood, self.bound)
+        slices = maths.slices.FourierSlices(observed.shape, rank=rank)
+        ball = maths.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
+        unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
+
+        def project(point: NDArray) -> None:
+            # One warm power step updates U and then V, each preconditioned by the other's Gram matrix.
+            slices.decompose(point)
+            slices.truncated(rank, point)
+
+        def parts() -> Parts:
+            low_rank = descent.bounded(descent.point)
+            sparse = descent.bounded(ball.sparse(low_rank)) if ball else np.zeros_like(low_rank)
+            return Parts(low_rank, sparse, misfit=likelihood.slopes(low_rank + sparse))
+
+        def step(change: float, may_stop: bool) -> Step:
+            return Step(parts, change, may_stop, singular_values=slices.leading_values / unit, rank=rank)
+
+        # Dropping entries locks in a poor start, so their slopes are only capped at first.
+        for iteration in range(MOST_WARM_STEPS if ball else self.max_iterations):
+            slopes = descent.measure()
+            change = descent.advance(project, ball.soft_cap(slopes) if ball and iteration else math.inf)
+            yield step(change, not ball and iteration > 1)
+            if ball and iteration > 1 and change < self.tolerance:
+                break
+        while ball:
+            slopes = descent.measure()
+            slopes *= ~ball.worst(descent.ahead)
+            yield step(descent.advance(project, momentum=False), True)
