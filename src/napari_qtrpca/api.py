@@ -1,9 +1,8 @@
 """`recover` and `iterate`."""
 
-import shutil
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -12,20 +11,19 @@ from typing import Any, Literal
 import numpy as np
 from tqdm.auto import tqdm
 
-from napari_qtrpca import io
-from napari_qtrpca.atomic import DRAFT, replacing, writing_to
 from napari_qtrpca.engine import run
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.recovery import Recovery, Update
-from napari_qtrpca.engine.report import Report
+from napari_qtrpca.engine.schedule import default_threads
 from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.engine.source import Source
-from napari_qtrpca.engine.stores import PARTS, MemoryStore, TileFiles
+from napari_qtrpca.engine.stores import PARTS, MemoryStore
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import as_stack
+from napari_qtrpca.maths.threads import using_threads
 from napari_qtrpca.options import Noise, Quantizer
+from napari_qtrpca.results import Results
 from napari_qtrpca.solvers import Method
-from napari_qtrpca.solvers.base import Stop
 
 Updates = Generator[Update, None, None]
 
@@ -35,6 +33,12 @@ def plan_for(data: Any, settings: Settings, mask: Any = None) -> Plan:
     return Plan.checked(
         Source.checked(as_stack(data, settings.variable).named(settings.axes), mask), settings
     )
+
+
+def estimate(plan: Plan, cancel: threading.Event | None = None) -> Plan:
+    """Settle all that is global to a run, and solve nothing."""
+    with using_threads(default_threads(), cancel):
+        return plan.estimated()
 
 
 def iterate(
@@ -148,7 +152,7 @@ def start(plan: Plan, out: str | PathLike[str] | None, overwrite: bool = False, 
     )
 
     def mapped(update: Update) -> Update:
-        if update.recovery.report.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS):
+        if update.recovery.report.finished:
             for name, path in files.paths.items():
                 setattr(update.recovery, name, np.load(path, mmap_mode="r"))
         return update
@@ -156,73 +160,9 @@ def start(plan: Plan, out: str | PathLike[str] | None, overwrite: bool = False, 
     def updates() -> Updates:
         if report := files.finished:
             whole = tuple(slice(0, size) for size in plan.source.result_shape)
-            yield mapped(Update(Recovery(None, None, None, report, plan.estimated()), whole))
+            yield mapped(Update(Recovery(None, None, None, report, estimate(plan)), whole))
             return
         with closing(files.updates(**how)) as steps:
             yield from map(mapped, steps)
 
     return updates()
-
-
-class Results:
-    """The files of one run. Tiles gather in a hidden folder; then the results appear, the report last.
-
-    Attributes
-    ----------
-    finished : Report or None
-        The report, if this very run has already written all its files.
-    """
-
-    def __init__(
-        self, plan: Plan, paths: Mapping[str, Path], report: Path, overwrite: bool, format: str | None = None
-    ) -> None:
-        self.plan, self.paths, self.report, self.format = plan, paths, report, format
-        self.work = report.with_name(f".{report.stem}.tiles")
-        targets = [report, *(file for path in paths.values() for file in io.files_of(path, format))]
-        io.refuse_inputs(targets, plan.source.stack.files)
-        self.fingerprint, self.finished = run.fingerprint(plan), None
-        existing = [path for path in targets if path.exists()]
-        if existing and not overwrite:
-            if (
-                len(existing) == len(targets)
-                and (found := Report.load(report)).fingerprint == self.fingerprint
-            ):
-                self.finished = found
-            elif report.exists() or not (self.work / self.fingerprint / "saving").exists():
-                raise InputError(
-                    f"{existing[0]} is from another run. Choose another folder, or allow overwrite."
-                )
-
-    def _open_store(self) -> TileFiles:
-        with writing_to(self.work.parent):
-            return TileFiles.open(self.work, self.plan, self.fingerprint, tuple(self.paths))
-
-    def updates(self, **how: Any) -> Updates:
-        with closing(run.updates(self.plan, self._open_store, **how)) as updates:
-            for update in updates:
-                if update.recovery.report.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS):
-                    self._save(update.recovery)
-                yield update
-
-    def _save(self, recovery: Recovery) -> None:
-        recovery.report = recovery.report.model_copy(update={"fingerprint": self.fingerprint})
-        store = self.work / self.fingerprint
-        with writing_to(self.report):
-            (store / "saving").touch()  # from here on, results without a report are this run's own
-            self.report.unlink(missing_ok=True)
-        for name, path in self.paths.items():
-            # Drafts lie among the tiles, so that whatever a kill leaves is cleared with them.
-            for stale in store.glob(f"{DRAFT}*"):
-                shutil.rmtree(stale)
-            part = getattr(recovery, name)
-            io.write(
-                path,
-                part,
-                like=recovery.like.but(nodata=recovery.like.nodata if name == "low_rank" else None),
-                format=self.format,
-                overwrite=True,
-                drafts=store,
-            )
-        with replacing(self.report, store) as draft:
-            draft.write_text(recovery.report.to_json(), encoding="utf-8")
-        shutil.rmtree(self.work)

@@ -46,6 +46,25 @@ def axes_from_names(names: Iterable[object]) -> str | None:
     return "".join(letters) if all(letters) and len(set(letters)) == len(letters) else None
 
 
+def assigned_axes(letters: str) -> str:
+    """Our axes for a file's own letters, in which "s" is colour samples and "E" is wavelength.
+
+    Axes that we have no name for, such as unnamed pages, take the free ones of C, T and Z.
+
+    Examples
+    --------
+    >>> assigned_axes("IYX"), assigned_axes("IYXs"), assigned_axes("QQYX")
+    ('CYX', 'TYXC', '????')
+    """
+    for spectral in "Es":
+        letters = letters if "C" in letters else letters.replace(spectral, "C", 1)
+    unnamed = [letter for letter in letters if letter not in AXES]
+    free = [axis for axis in "CTZ" if axis not in letters]
+    if len(unnamed) > min(len(free), 1):
+        return "?" * len(letters)
+    return letters.replace(unnamed[0], free[0]) if unnamed else letters
+
+
 def guess_axes(shape: tuple[int, ...]) -> str:
     """The axes of a bare array, where its shape leaves little doubt.
 
@@ -161,18 +180,20 @@ def _scheduler_for(array: Any) -> str | None:
     return None if cluster and cluster.futures_of(array) else "synchronous"
 
 
-def as_dask(source: Any, axes: str) -> dask.array.Array:
+def as_dask(source: Any, axes: str, chunks: list[int] | None = None) -> dask.array.Array:
     """A dask array over `source` that reads only what is asked for, a plane or so at a time."""
     import dask.array as da
 
     dtype = np.dtype(source.dtype).newbyteorder("=")
     if isinstance(source, da.Array):
-        return source.astype(dtype)
+        return source.astype(dtype).rechunk(chunks or source.chunks)
     planes = [axis in "YX" or (axis == "?" and place >= len(axes) - 2) for place, axis in enumerate(axes)]
     pixels = np.prod([size for size, plane in zip(source.shape, planes, strict=True) if plane], dtype=float)
     depth = max(int((1 << 22) // max(pixels, 1)), 1)
     deepest = max((place for place, plane in enumerate(planes) if not plane), default=-1)
-    chunks = [4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)]
+    chunks = chunks or [
+        4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)
+    ]
     return da.from_array(
         _Windows(source, dtype), chunks, name=False, fancy=False, meta=np.empty((0,) * len(axes), dtype)
     )

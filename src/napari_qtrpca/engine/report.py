@@ -71,6 +71,10 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     def __str__(self) -> str:
         return self.summary
 
+    @property
+    def finished(self) -> bool:
+        return self.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS)
+
     def settings(self, replay: bool = False) -> Settings:
         """What was given and, with `replay`, what was estimated too."""
         return self.given.updated(self.estimated) if replay else self.given
@@ -111,6 +115,14 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
             )
         with explained(str(path)):
             return cls.model_validate(fields)
+
+
+def settings_from(settings: Settings | Report | str | PathLike[str] | None, replay: bool = False) -> Settings:
+    if settings is None and replay:
+        raise InputError("replay needs the report of an earlier run as settings.")
+    if settings is None or isinstance(settings, Settings):
+        return settings or Settings()
+    return (settings if isinstance(settings, Report) else Report.load(settings)).settings(replay)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

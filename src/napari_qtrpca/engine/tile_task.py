@@ -109,7 +109,7 @@ def solve_tile(
         )
 
     due, shown = 0.0, 0
-    for step, report.stop in run_steps(plan.method, plan.method.steps(observed)):  # noqa: B020
+    for step, report.stop in run_steps(plan.method, plan.method.steps(observed)):
         report.convergence.append(float(f"{step.residual:.3g}"))
         report.progress = max(report.progress, _progress(step, report.convergence, plan.method.tolerance))
         report.rank, report.singular_values = (

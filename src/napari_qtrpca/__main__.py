@@ -1,0 +1,4 @@
+from napari_qtrpca.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="qtrpca")
