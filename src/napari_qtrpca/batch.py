@@ -61,7 +61,7 @@ def expand(paths: Paths, out: Path | None = None) -> list[Path]:
             [path]
             if path.exists()
             else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
-        )  # noqa: PTH207
+        )
         members = []
         for match in matches:
             if match.is_dir() and not io.is_stack(match):

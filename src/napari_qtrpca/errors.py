@@ -5,5 +5,13 @@ class InputError(ValueError):
     """Something that the user can mend. The message says what is wrong and what to do."""
 
 
+class SeveralArrays(InputError):
+    """A file holds several arrays, whose `names` the user must choose from."""
+
+    def __init__(self, message: str, names: list[str] | None = None) -> None:
+        super().__init__(message)
+        self.names = names or []
+
+
 class Cancelled(Exception):
     """Unwinds a computation whose run was cancelled."""

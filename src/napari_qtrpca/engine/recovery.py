@@ -75,9 +75,13 @@ class Recovery:
         """The input in the results' units, averaged over R, as a lazy dask array."""
         return as_dask(AveragedInput(self.plan), self.axes)
 
+    def lazy_input_less(self, *parts: Any) -> Any:
+        """`observed` less some of the parts, as a dask array."""
+        return self.observed - sum(as_dask(part, self.axes) for part in parts)
+
     def _input_less(self, *parts: Any) -> Any:
         if type(self.low_rank) is not np.ndarray:
-            return self.observed - sum(as_dask(part, self.axes) for part in parts)
+            return self.lazy_input_less(*parts)
         return AveragedInput(self.plan)[tuple(slice(0, size) for size in self.low_rank.shape)] - sum(parts)
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -129,11 +130,11 @@ class TileFiles:
         return self.folder / f"{'_'.join(map(str, index))}.{ending}"
 
     def _load(self, index: Index, name: str) -> NDArray | None:
-        return (
-            np.load(self._path(index, f"{name}.npy"), mmap_mode="r")
-            if self._path(index, "json").exists()
-            else None
-        )
+        # A viewer may still be reading when the finished run clears its tiles away.
+        with suppress(FileNotFoundError):
+            self._path(index, "json").stat()
+            return np.load(self._path(index, f"{name}.npy"), mmap_mode="r")
+        return None
 
     @property
     def arrays(self) -> dict[str, Any]:
@@ -174,7 +175,8 @@ class TileFiles:
                     for end in (0, 1)
                 ]
                 places, values, stored = self._load(index, "places"), stored, np.zeros(shape, self.dtype)
-                assert places is not None
+                if places is None:
+                    continue
                 between = slice(*np.searchsorted(places, [ends[0], ends[1] + 1]))
                 stored.reshape(-1)[places[between]] = values[between]
             block[inside(shared, region)] = stored[wanted]

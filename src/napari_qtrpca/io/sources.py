@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.errors import InputError
+from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.stack import window
 
 
@@ -40,7 +40,7 @@ def choose(path: Path, shapes: Mapping[str, tuple[int, ...]], variable: str | No
         raise InputError(f"{path} holds no image or cube of numbers.")
     listed = ", ".join(f"{name!r} {shape}" for name, shape in list(shapes.items())[:30])
     problem = "holds several arrays" if variable is None else f"has no array {variable!r}"
-    raise InputError(f"{path} {problem}. Choose with variable= one of: {listed}.")
+    raise SeveralArrays(f"{path} {problem}. Choose with variable= one of: {listed}.", list(shapes))
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def files_of(path: Path) -> list[Path]:
     )
 
 
-def refuse_inputs(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
+def refuse_inputs(targets: Iterable[Path], inputs: Iterable[str | Path]) -> None:
     """Raise `InputError` if writing a target would change an input, through a link or a folder too."""
     sources = {os.path.normcase(os.path.realpath(path)) + os.sep for path in inputs}
     for target in targets:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import numba
+from numba.core.event import Listener, register
 from threadpoolctl import ThreadpoolController
 
 from napari_qtrpca.errors import Cancelled
@@ -31,6 +32,21 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a small helper of kernels."""
     return numba.njit(forceinline=True, fastmath=_FAST, error_model="numpy")(function)
+
+
+class _Compilations(Listener):
+    active = 0
+
+    def on_start(self, event: object) -> None:
+        self.active += 1
+
+    def on_end(self, event: object) -> None:
+        self.active -= 1
+
+
+compilations = _Compilations()
+"""`compilations.active` is above 0 while numba compiles, which it does once on each computer."""
+register("numba:compile", compilations)
 
 
 class _Share(threading.local):

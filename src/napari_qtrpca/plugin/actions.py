@@ -1,0 +1,154 @@
+"""The section that takes a run out of the viewer: files, settings, scripts and batches."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QApplication, QFileDialog, QGridLayout, QInputDialog, QWidget
+
+from napari_qtrpca import io
+from napari_qtrpca.atomic import replacing
+from napari_qtrpca.engine.report import Report
+from napari_qtrpca.engine.settings import Settings
+from napari_qtrpca.errors import InputError, SeveralArrays
+from napari_qtrpca.plugin import export
+from napari_qtrpca.plugin.controls import Section
+from napari_qtrpca.plugin.job import Job
+from napari_qtrpca.plugin.reader import layer_of
+
+if TYPE_CHECKING:
+    from napari_qtrpca.plugin.widget import RecoverWidget
+
+SETTINGS_FILES = "Settings and reports (*.json)"
+
+
+class Actions(Section):
+    def __init__(self, owner: RecoverWidget) -> None:
+        super().__init__("Files and scripts")
+        self.owner = owner
+        actions: dict[str, tuple[Callable[[], None], str]] = {
+            "Open folder…": (self.open_folder, "Open a Zarr store, or a folder of one image a band."),
+            "Save results…": (
+                self.save_results,
+                "Write both parts and the report to a folder. Nothing there is replaced.",
+            ),
+            "Load settings…": (self.load_settings, "Take what was given from a settings file or a report."),
+            "Save settings…": (self.save_settings, "Write a file for qtrpca recover --settings."),
+            "Copy as Python": (self.copy_python, "Copy code that repeats this run in the console."),
+            "Copy as command": (self.copy_command, "Copy a command that repeats this run on a server."),
+            "Run on folder…": (self.run_on_folder, "Recover every stack in a folder with these settings."),
+        }
+        body = QWidget()
+        grid = QGridLayout(body)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for place, (text, (action, hint)) in enumerate(actions.items()):
+            grid.addWidget(owner.button(text, action, hint), *divmod(place, 2))
+        self.addWidget(body)
+
+    def _folder(self, title: str) -> Path | None:
+        return Path(chosen) if (chosen := QFileDialog.getExistingDirectory(self, title)) else None
+
+    def open_file(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Open a stack")[0]:
+            self._open(Path(path))
+
+    def open_folder(self) -> None:
+        if path := self._folder("Open a Zarr store or a folder of bands"):
+            self._open(path)
+
+    def _open(self, path: Path) -> None:
+        try:
+            stack = io.read(path)
+        except SeveralArrays as several:
+            name, accepted = QInputDialog.getItem(
+                self, path.name, "Which array?", several.names, editable=False
+            )
+            if not accepted:
+                return
+            stack = io.read(path, name)
+        data, options, _ = layer_of(stack)
+        self.owner.layer.value = self.owner.viewer.add_image(data, **options)
+
+    def _portable_settings(self) -> Settings:
+        """The settings, less axes that the user left as they were: other files name their own."""
+        settings = self.owner.settings()
+        named = (
+            self.owner.layer.value is None
+            or self.owner.subject().joined
+            or self.owner.subject().stack.axes == (settings.axes or "").upper()
+        )
+        return dataclasses.replace(settings, axes=None) if named else settings
+
+    def load_settings(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Load settings", filter=SETTINGS_FILES)[0]:
+            report = Report.load(path)
+            self.owner.panel.set_settings(report.given)
+            self.owner.panel.show_estimates(report.estimated)
+            self.owner.axes.value = report.given.axes or self.owner.axes.value
+            self.owner.say(f"Loaded {Path(path).name}.")
+
+    def save_settings(self) -> None:
+        text = Report(given=self._portable_settings()).to_json()
+        if path := QFileDialog.getSaveFileName(self, "Save settings", "settings.json", SETTINGS_FILES)[0]:
+            io.refuse_inputs(
+                [Path(path)], [layer.source.path for layer in self.owner.viewer.layers if layer.source.path]
+            )
+            with replacing(Path(path)) as draft:
+                draft.write_text(text, encoding="utf-8")
+            self.owner.say(f"Saved {path}.")
+
+    def _copy(self, text: str, note: str = "") -> None:
+        QApplication.clipboard().setText(text)
+        self.owner.say(f"Copied{note}:\n{text.strip()}")
+
+    def copy_python(self) -> None:
+        mask = self.owner.mask_layer.value
+        self._copy(export.as_python(self.owner.subject(), self.owner.settings(), mask and mask.name))
+
+    def copy_command(self) -> None:
+        note = " (save the mask layer and add it with --mask)" if self.owner.mask_layer.value else ""
+        self._copy(export.as_command(self.owner.subject(), self._portable_settings()), note)
+
+    def save_results(self) -> None:
+        run = self.owner.latest
+        if not (run and run.result and run.window is None):
+            raise InputError("There is no finished run to save. Click Run first.")
+        if folder := self._folder("Save the results in"):
+            job = Job(lambda _: export.save_results(run.result, folder))
+            self.owner.begin(job, "Saving…", lambda report: f"Saved both parts and {report}.")
+
+    def run_on_folder(self) -> None:
+        settings = self._portable_settings()
+        if not (source := self._folder("Recover every stack in")) or not (
+            out := self._folder("Put the results in")
+        ):
+            return
+
+        def work(job: Job) -> str:
+            from napari_qtrpca.batch import outcomes
+
+            found = list(
+                outcomes(
+                    source,
+                    out,
+                    settings,
+                    cancel=job.cancelled,
+                    watch=lambda share: setattr(job, "news", share),
+                )
+            )
+            counts, errors = (
+                Counter(outcome.status for outcome in found),
+                [outcome.error for outcome in found if outcome.error],
+            )
+            return "\n".join(
+                [
+                    f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed, in {out}.",
+                    *errors[:3],
+                ]
+            )
+
+        self.owner.begin(Job(work), f"Recovering {source.name}…", str)

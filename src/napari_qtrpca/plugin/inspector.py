@@ -1,0 +1,131 @@
+"""Feeds the plots from the viewer's cursor, the chosen layer and the latest run."""
+
+from __future__ import annotations
+
+import html
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.plugin.controls import Section
+from napari_qtrpca.plugin.reader import glimpse
+from napari_qtrpca.stack import Stack, window
+
+if TYPE_CHECKING:
+    from napari_qtrpca.options import Quantizer
+    from napari_qtrpca.plugin.live import LiveRun
+    from napari_qtrpca.plugin.plots import Histogram, Plots
+    from napari_qtrpca.plugin.subject import Subject
+
+CURSOR_MS = 40
+_ALONG = {"C": "band", "T": "frame", "Z": "slice"}
+
+
+def _tube(array: Any, axes: str, place: dict[str, int], along: str) -> Any:
+    """The values along one axis at `place`, or `None` if that lies outside the array."""
+    sizes = dict(zip(axes, array.shape, strict=True))
+    if not all(0 <= place.get(axis, 0) < size for axis, size in sizes.items() if axis != along):
+        return None
+    region = tuple(
+        slice(0, size) if axis == along else slice(place.get(axis, 0), place.get(axis, 0) + 1)
+        for axis, size in sizes.items()
+    )
+    return np.ma.filled(window(array, region).astype(float), np.nan).ravel()
+
+
+class Inspector(Section):
+    """The section of plots, and the histogram in the quantizer's section. Both are built when first opened."""
+
+    def __init__(self, viewer: Any, quantizer_section: Section) -> None:
+        super().__init__("Plots")
+        self.viewer, self.quantizer_section = viewer, quantizer_section
+        self.plots: Plots | None = None
+        self.histogram: Histogram | None = None
+        self.subject: Subject | None = None
+        self.stack: Stack | None = None
+        self.run: LiveRun | None = None
+        self.quantizer: Quantizer | None = None
+        self._cursor = QTimer(self)
+        self._cursor.setSingleShot(True)
+        self._cursor.timeout.connect(self.show_spectrum)
+        self.toggled.connect(self.refresh)
+        quantizer_section.toggled.connect(self.show_histogram)
+        viewer.cursor.events.position.connect(self._cursor_moved)
+        viewer.events.theme.connect(self._apply_theme)
+
+    def _cursor_moved(self) -> None:
+        if self.plots and self.isExpanded() and not self._cursor.isActive():
+            self._cursor.start(CURSOR_MS)
+
+    def _apply_theme(self) -> None:
+        for plot in filter(None, (self.plots, self.histogram)):
+            plot.set_theme(self.viewer.theme)
+
+    def refresh(self) -> None:
+        if not self.isExpanded():
+            return
+        if not self.plots:
+            from napari_qtrpca.plugin.plots import Plots
+
+            self.plots = Plots()
+            self.addWidget(self.plots)
+            self._apply_theme()
+            self.expand(animate=False)
+        if self.run and self.run.recovery:
+            self.plots.show_report(self.run.recovery.report)
+        self.show_spectrum()
+
+    def show_histogram(self) -> None:
+        if not self.quantizer_section.isExpanded():
+            return
+        if not self.histogram:
+            from napari_qtrpca.plugin.plots import Histogram
+
+            self.histogram = Histogram()
+            self.quantizer_section.addWidget(self.histogram)
+            self._apply_theme()
+            self.quantizer_section.expand(animate=False)
+        values = glimpse(self.stack.source) if self.stack else np.zeros(0)
+        if self.stack and self.stack.nodata is not None:
+            values = values[values != self.stack.nodata]
+        if quantizer := self.quantizer:
+            # The data holds codes, but the boundaries lie among the values that those stand for.
+            codes = np.array(quantizer.codes or range(quantizer.levels), float)
+            order = np.argsort(codes)
+            values = np.interp(values, codes[order], np.array(quantizer.centres)[order])
+        self.histogram.show_values(values, quantizer.boundaries if quantizer else ())
+
+    def show_spectrum(self) -> None:
+        if not (self.plots and self.subject and (stack := self.stack)):
+            return
+        along = next((axis for axis in "CTZ" if stack.sizes[axis] > 1), None)
+        at = self.subject.first.world_to_data(self.viewer.cursor.position)
+        place = {
+            axis: round(float(index))
+            for axis, index in zip(self.subject.layer_axes(stack.axes), at, strict=False)
+        }
+        try:
+            spectra = {"input": _tube(stack.source, stack.axes, place, along)} if along else {}
+            run, recovery = self.run, self.run and self.run.recovery
+            if along and run and recovery and run.subject == self.subject and run.stack.axes == stack.axes:
+                inner = {axis: index - run.corner.get(axis, 0) for axis, index in place.items()}
+                arrays = {
+                    "input": recovery.observed,
+                    "low rank": recovery.low_rank,
+                    "sparse": recovery.sparse,
+                }
+                found = {name: _tube(array, recovery.axes, inner, along) for name, array in arrays.items()}
+                spectra = (
+                    found
+                    if found["input"] is not None and len(found["input"]) == stack.sizes[along]
+                    else spectra
+                )
+        except InputError:
+            return  # the run reports an unreadable file; the cursor need not
+        if along and spectra["input"] is not None:
+            named = along == "C" and stack.wavelengths
+            unit = f" ({html.escape(stack.wavelength_unit)})" if stack.wavelength_unit else ""
+            axis = np.array(stack.wavelengths) if named else np.arange(stack.sizes[along])
+            self.plots.show_spectrum(axis, f"wavelength{unit}" if named else _ALONG[along], spectra)

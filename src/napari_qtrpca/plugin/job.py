@@ -1,0 +1,95 @@
+"""Work on a thread, whose newest news reaches the GUI thread on a timer."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QTimer, Signal
+
+TICK_MS = 30
+DRAWING_SHARE = 0.05  # of the time, at most, goes to showing news
+
+
+class Job(QObject):
+    """Runs ``work(job)``, which may set `job.news` and should watch `job.cancelled`.
+
+    Attributes
+    ----------
+    done : bool
+        Whether it has ended: with a `result`, with an `error`, or cancelled.
+    """
+
+    ticked = Signal()
+    ended = Signal()
+    _running: ClassVar[set["Job"]] = set()
+
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self.cancelled, self.done = threading.Event(), False
+        self.news: Any = None
+        self.result: Any = None
+        self.error: Exception | None = None
+        self._due = 0.0
+        self._thread = threading.Thread(target=self._work, args=(work,), name="qtrpca-job", daemon=True)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._tick)
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self.cancel)
+
+    def start(self) -> None:
+        self._running.add(self)
+        self._thread.start()
+        self._timer.start(TICK_MS)
+
+    def cancel(self) -> None:
+        """End the job now. Its thread winds down by itself, and whatever it still finds is dropped."""
+        if not self.done:
+            self.cancelled.set()
+            self._end()
+
+    def wait(self) -> Any:
+        """Keep the window alive until the job ends, and return its result or raise its error."""
+        loop = QEventLoop()
+        self.ended.connect(loop.quit)
+        if not self.done:
+            loop.exec()
+        if self.error:
+            raise self.error
+        return self.result
+
+    def show_news(self) -> None:
+        """Called on the GUI thread now and then, and once more at the end."""
+
+    def _work(self, work: Callable[[Any], Any]) -> None:
+        try:
+            self._outcome = work(self), None
+        except Exception as error:
+            self._outcome = None, error
+
+    def _tick(self) -> None:
+        if not self._thread.is_alive():
+            self.result, self.error = self._outcome
+            self._end()
+        elif (start := time.perf_counter()) >= self._due:
+            self._guarded(self.show_news)
+            self._due = start + min(
+                (time.perf_counter() - start) / DRAWING_SHARE, 0.3 + 4 * (time.perf_counter() - start)
+            )
+            if self.error:
+                self.cancel()
+            else:
+                self.ticked.emit()
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self.error = self.error or error
+
+    def _end(self) -> None:
+        self._timer.stop()
+        self.done = True
+        self._guarded(self.show_news)
+        self._running.discard(self)
+        self.ended.emit()

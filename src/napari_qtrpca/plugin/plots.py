@@ -1,0 +1,116 @@
+"""The widget's plots. Importing this module loads pyqtgraph, so it waits until a plot is opened."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyqtgraph as pg
+from napari.utils.theme import get_theme
+from numpy.typing import NDArray
+from qtpy.QtWidgets import QTabWidget
+
+from napari_qtrpca.engine.report import Report
+
+COLOURS = {"input": "#8a8f98", "low rank": "#2f8fe8", "sparse": "#f0622a"}
+
+
+class Plot(pg.PlotWidget):
+    def __init__(self, across: str, log: bool = False) -> None:
+        super().__init__()
+        self.setFixedHeight(170)
+        self.setMenuEnabled(False)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.setLogMode(y=log)
+        self.setLabel("bottom", across)
+        for side in "left", "bottom":
+            self.getAxis(side).enableAutoSIPrefix(False)
+
+    def set_theme(self, name: str) -> None:
+        theme = get_theme(name)
+        self.setBackground(theme.background.as_hex())
+        for side in "left", "bottom":
+            self.getAxis(side).setTextPen(theme.text.as_hex())
+            self.getAxis(side).setPen(theme.secondary.as_hex())
+        if legend := self.getPlotItem().legend:
+            legend.setLabelTextColor(theme.text.as_hex())
+            for _, label in legend.items:
+                label.setText(label.text)
+
+    def mark(self, position: float, label: str | None = None) -> None:
+        self.addItem(
+            pg.InfiniteLine(
+                position,
+                pen=pg.mkPen(COLOURS["sparse"]),
+                label=label,
+                labelOpts={"position": 0.9, "color": COLOURS["sparse"], "anchors": [(0, 0.5), (0, 0.5)]},
+            )
+        )
+
+
+class Histogram(Plot):
+    """The input's values, with the quantizer's boundaries."""
+
+    def __init__(self) -> None:
+        super().__init__("value")
+        self.setFixedHeight(110)
+        self.hideAxis("left")
+
+    def show_values(self, values: NDArray, boundaries: Sequence[float]) -> None:
+        self.clear()
+        if values.size:
+            counts, edges = np.histogram(values, 80, np.quantile(values, [0.0005, 0.9995]))
+            self.plot(
+                edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush=COLOURS["low rank"], pen=None
+            )
+        for boundary in boundaries[:: len(boundaries) // 64 + 1]:
+            self.mark(boundary)
+
+
+class Plots(QTabWidget):
+    """The spectrum under the cursor, the convergence and the singular values."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spectrum, self.convergence, self.values = (
+            Plot("band"),
+            Plot("step", log=True),
+            Plot("component", log=True),
+        )
+        self.spectrum.addLegend(offset=(-2, 2), verSpacing=-6, labelTextSize="8pt")
+        self.curves = {
+            name: self.spectrum.plot(pen=pg.mkPen(colour, width=1.5), name=name, connect="finite")
+            for name, colour in COLOURS.items()
+        }
+        tabs = (
+            (self.spectrum, "Spectrum", "Under the cursor."),
+            (self.convergence, "Steps", "How much each step changed the estimate."),
+            (self.values, "Rank", "Singular values, in units of the level below which they are dropped."),
+        )
+        for plot, title, hint in tabs:
+            self.setTabToolTip(self.addTab(plot, title), hint)
+
+    def set_theme(self, name: str) -> None:
+        for plot in self.spectrum, self.convergence, self.values:
+            plot.set_theme(name)
+
+    def show_spectrum(self, along: NDArray, label: str, spectra: Mapping[str, NDArray]) -> None:
+        self.spectrum.setLabel("bottom", label)
+        for name, curve in self.curves.items():
+            curve.setData(*((along, spectra[name]) if name in spectra else ([], [])))
+
+    def show_report(self, report: Report) -> None:
+        for plot, series in (self.convergence, report.convergence), (self.values, report.singular_values):
+            plot.clear()
+            shown = np.array(series, float)
+            shown[shown <= 0] = np.nan
+            if np.isfinite(shown).any():
+                style = {
+                    "pen": COLOURS["low rank"],
+                    "symbol": "o",
+                    "symbolSize": 4,
+                    "symbolPen": None,
+                    "symbolBrush": COLOURS["low rank"],
+                }
+                plot.plot(np.arange(1, len(shown) + 1), shown, connect="finite", **style)
+        if report.singular_values:
+            self.values.mark(report.rank + 0.5, f"rank {report.rank}")

@@ -1,0 +1,203 @@
+"""The layers that show a run. They are updated in place, as adding after removing can crash software OpenGL."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image
+from napari.utils import Colormap
+
+from napari_qtrpca.inputs import LAYER_STACK
+from napari_qtrpca.plugin.reader import glimpse
+from napari_qtrpca.plugin.subject import LAYER_PART, Subject
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+    from napari_qtrpca.engine.recovery import Recovery
+
+LAYER_REPORT = "qtrpca_report"
+UNFINISHED = " (unfinished)"
+OPTIONAL_PARTS = "residual", "outlier probability", "despiked"
+CROWDED = 0.02  # a sparse layer with a larger share of outliers would hide the clean one, so it starts hidden
+SIGNED = Colormap(
+    [
+        [0.1, 0.7, 1, 1],
+        [0.1, 0.7, 1, 0.6],
+        [0.1, 0.7, 1, 0],
+        [1, 0.3, 0.1, 0],
+        [1, 0.3, 0.1, 0.6],
+        [1, 0.3, 0.1, 1],
+    ],
+    name="qtrpca signed",
+    controls=[0, 0.45, 0.49, 0.51, 0.55, 1],
+)
+
+
+def _array(recovery: Recovery, part: str) -> Any:
+    if part == "despiked":
+        return recovery.lazy_input_less(recovery.sparse)
+    if part == "residual":
+        return recovery.lazy_input_less(recovery.sparse, recovery.low_rank)
+    return getattr(recovery, part.replace(" ", "_"))
+
+
+def _look(part: str, source: Image, recovery: Recovery, data: Any) -> dict[str, Any]:
+    """The contrast, colormap and blending of one part."""
+    if part in ("low rank", "despiked"):
+        quantizer = recovery.report.given.quantizer
+        limits = quantizer.span if quantizer else source.contrast_limits
+        return {
+            "contrast_limits": limits,
+            "colormap": source.colormap,
+            "gamma": source.gamma,
+            "blending": source.blending,
+        }
+    if part == "outlier probability":
+        return {"contrast_limits": (0, 1), "colormap": "magma"}
+    sizes = np.abs(glimpse(data))
+    reach = (
+        float(np.quantile(sizes[sizes > 0], 0.9 if part == "sparse" else 0.995))
+        if sizes.any()
+        else float(np.ptp(source.contrast_limits))
+    )
+    if part == "residual":
+        return {"contrast_limits": (-reach, reach), "colormap": "gray"}
+    if source.rgb:
+        return {"contrast_limits": (0, reach), "blending": "additive"}
+    return {"contrast_limits": (-reach, reach), "colormap": SIGNED, "blending": "translucent_no_depth"}
+
+
+class ResultLayers:
+    """One run's layers, by part, with one layer for each of the subject's.
+
+    A preview has layers of its own, which the next preview takes over.
+    """
+
+    def __init__(self, viewer: ViewerModel, subject: Subject, preview: bool = False) -> None:
+        self.viewer, self.subject, self.preview = viewer, subject, preview
+        self.parts: dict[str, list[Image]] = {}
+        self._hidden: list[Image] = []
+        if not preview:
+            self._set_finished_aside()
+
+    def __iter__(self) -> Any:
+        return (layer for layers in self.parts.values() for layer in layers)
+
+    def _name(self, source: Image, part: str) -> str:
+        return f"{source.name} {'preview ' * self.preview}{part}"
+
+    def _set_finished_aside(self) -> None:
+        names = [
+            self._name(source, part)
+            for source in self.subject.layers
+            for part in ("low rank", "sparse", *OPTIONAL_PARTS)
+        ]
+        number = 1
+        while any(f"{name} (run {number})" in self.viewer.layers for name in names):
+            number += 1
+        for layer in list(self.viewer.layers):
+            if layer.name in names:
+                layer.name, layer.visible = f"{layer.name} (run {number})", False
+            elif layer.metadata.get(LAYER_PART) == "preview":
+                layer.visible = False
+
+    def _reusable(self, name: str, data: Any, rgb: bool) -> Image | None:
+        name = name if self.preview else name + UNFINISHED
+        layer = self.viewer.layers[name] if name in self.viewer.layers else None  # noqa: SIM401
+        fits = (
+            layer is not None
+            and LAYER_PART in layer.metadata
+            and layer.rgb == rgb
+            and layer.data.ndim == data.ndim
+        )
+        return layer if fits else None
+
+    def _place(
+        self, part: str, source: Image, data: Any, recovery: Recovery, corner: dict[str, int]
+    ) -> Image:
+        name, options = self._name(source, part), self.subject.geometry(recovery.like.axes, corner)
+        options |= _look(part, source, recovery, data)
+        crowded = part == "sparse" and np.mean(glimpse(data) != 0 if glimpse(data).size else 0) > CROWDED
+        if layer := self._reusable(name, data, source.rgb):
+            layer.data, layer.name, layer.contrast_limits_range = data, name, options["contrast_limits"]
+            for key, value in options.items():
+                setattr(layer, key, value)
+            layer.visible = not crowded
+            return layer
+        marks = {LAYER_PART: "preview" if self.preview else part}
+        selection = list(self.viewer.layers.selection)
+        layer = self.viewer.add_image(
+            data,
+            name=name,
+            rgb=source.rgb,
+            multiscale=False,
+            cache=False,
+            visible=not crowded,
+            metadata=marks,
+            **options,
+        )
+        self.viewer.layers.selection = selection
+        return layer
+
+    def _pieces(self, recovery: Recovery, part: str) -> list[Any]:
+        data = _array(recovery, part)
+        return (
+            [data[channel] for channel in range(len(self.subject.layers))] if self.subject.joined else [data]
+        )
+
+    def add(self, part: str, recovery: Recovery, corner: dict[str, int]) -> None:
+        pairs = zip(self.subject.layers, self._pieces(recovery, part), strict=True)
+        self.parts[part] = [self._place(part, source, data, recovery, corner) for source, data in pairs]
+        self._label(part, recovery)
+        if self.subject.joined and not self.preview:
+            # Channels add up on the canvas, so the noisy ones would show through their clean copies.
+            for source in self.subject.layers:
+                source.visible = False
+
+    def _label(self, part: str, recovery: Recovery) -> None:
+        from napari_qtrpca.results import described_as
+
+        like = described_as(recovery.like, part.replace(" ", "_"))
+        inputs = (*like.files, *(path for source in self.subject.layers if (path := source.source.path)))
+        for layer in self.parts[part]:
+            axes = recovery.axes[self.subject.joined :]
+            stack = like.but(
+                source=layer.data,
+                axes=axes,
+                files=inputs,
+                **{"band_names": None} if self.subject.joined else {},
+            )
+            layer.metadata.update({LAYER_REPORT: recovery.report, LAYER_STACK: stack})
+
+    def show(self, recovery: Recovery, corner: dict[str, int]) -> None:
+        """Add the two main layers, or repaint them."""
+        for part in "low rank", "sparse":
+            if part not in self.parts:
+                self.add(part, recovery, corner)
+                continue
+            for source, layer, data in zip(
+                self.subject.layers, self.parts[part], self._pieces(recovery, part), strict=True
+            ):
+                if type(layer.data) is not type(data):
+                    layer.data = data
+                if part == "sparse" and recovery.report.finished:
+                    layer.contrast_limits = _look(part, source, recovery, data)["contrast_limits"]
+                layer.refresh()
+            self._label(part, recovery)
+
+    def mark_unfinished(self, report: Any) -> None:
+        for layer in self:
+            layer.metadata[LAYER_REPORT] = report
+            if not self.preview:
+                layer.name += UNFINISHED
+
+    def compare(self, before: bool) -> None:
+        """Show the input in place of the results, or go back."""
+        if before:
+            self._hidden = [layer for layer in self if layer.visible]
+        for layer in self._hidden:
+            layer.visible = not before
+        for source in self.subject.layers:
+            source.visible = before or self.preview or not self.subject.joined

@@ -1,0 +1,77 @@
+"""A progress bar and a message."""
+
+import logging
+import sys
+import time
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.plugin.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def duration(seconds: float) -> str:
+    """A time as people say it.
+
+    Examples
+    --------
+    >>> duration(0.42), duration(200), duration(9000)
+    ('0.4 s', '3 min', '2.5 h')
+    """
+    if seconds < 100:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def _compiling() -> bool:
+    compilations = getattr(sys.modules.get("napari_qtrpca.maths.threads"), "compilations", None)
+    return bool(compilations and compilations.active)
+
+
+class Status(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.bar, self.message = QProgressBar(), QLabel()
+        self.message.setWordWrap(True)
+        self.message.setTextFormat(Qt.TextFormat.PlainText)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.bar)
+        column.addWidget(self.message)
+        self.say("Nothing needs setting: choose a layer and click Run.")
+
+    def say(self, text: str, colour: str = "") -> None:
+        self.bar.hide()
+        self.message.setStyleSheet(colour and f"color: {colour}")
+        self.message.setText(text)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, InputError):
+            logger.error("A job failed", exc_info=error)
+        self.say(
+            str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}", "#e5534b"
+        )
+
+    def follow(self, job: Job, doing: str) -> None:
+        """Show a job's progress: its recovery's if it has one, and else its `news`, a share of 1."""
+        started = time.perf_counter()
+
+        def update() -> None:
+            report = getattr(getattr(job, "recovery", None), "report", None)
+            share, elapsed = (report.progress if report else job.news) or 0, time.perf_counter() - started
+            text = f"Found {report.summary}." if report else doing
+            if share and elapsed > 5:
+                text += f"\nAbout {duration(elapsed * (1 - share) / share)} to go."
+            self.message.setText("Compiling for this computer. This happens once…" if _compiling() else text)
+            self.bar.setRange(0, 100 if share else 0)
+            self.bar.setValue(int(100 * share))
+
+        self.say(doing)
+        self.bar.show()
+        update()
+        job.ticked.connect(update)

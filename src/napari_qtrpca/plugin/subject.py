@@ -1,0 +1,137 @@
+"""What a run is made on: one image layer, or one for each channel, and perhaps a mask layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Shapes
+from napari.utils.transforms import Affine
+from numpy.typing import NDArray
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.inputs import as_stack, layer_attributes, placed_like_layer
+from napari_qtrpca.stack import Stack
+
+LAYER_PART = "qtrpca_part"
+"""The key of a layer's metadata that marks it as a result, and says which."""
+
+
+def unwrapped(thing: Any) -> Any:
+    """napari hands plugins proxies, which are not identical to the layers behind them."""
+    return getattr(thing, "__wrapped__", thing)
+
+
+def channel_layers(layers: Sequence[Any], layer: Image) -> list[Image]:
+    """The input layers that lie exactly over `layer` and could be its other channels, with it, in order."""
+
+    def alike(other: Any) -> bool:
+        same = isinstance(other, Image) and not other.rgb and LAYER_PART not in other.metadata
+        return (
+            same
+            and other.level_shapes[0].tolist() == layer.level_shapes[0].tolist()
+            and np.allclose(other.extent.world, layer.extent.world)
+        )
+
+    found = [other for other in layers if alike(other)]
+    return (
+        found
+        if layer in found and layer.ndim <= 4 and "C" not in map(str.upper, layer.axis_labels)
+        else [layer]
+    )
+
+
+@dataclass(frozen=True)
+class Subject:
+    layers: tuple[Image, ...]
+
+    @property
+    def first(self) -> Image:
+        return self.layers[0]
+
+    @property
+    def joined(self) -> bool:
+        return len(self.layers) > 1
+
+    @cached_property
+    def stack(self) -> Stack:
+        """Joined layers become a first axis, C."""
+        stacks = [as_stack(layer) for layer in self.layers]
+        if not self.joined:
+            return stacks[0]
+        import dask.array as da
+
+        if len({stack.shape for stack in stacks}) > 1 or len(stacks[0].shape) > 4:
+            raise InputError(
+                "Layers that are joined as channels must have one shape, of at most four dimensions."
+            )
+        own = stacks[0].axes if not {"?", "C"} & set(stacks[0].axes) else "TZYX"[-len(stacks[0].shape) :]
+        joined = Stack(
+            da.stack([stack.data for stack in stacks]),
+            "C" + own,
+            self.first.name,
+            band_names=tuple(s.name for s in stacks),
+        )
+        return placed_like_layer(joined, layer_attributes(self.first), own)
+
+    def layer_axes(self, axes: str) -> str:
+        """Those of the stack's axes that are the layers' own dimensions."""
+        return axes[self.joined :][: self.first.ndim]
+
+    def _in_pixels(self, shapes: Shapes, vertices: NDArray) -> NDArray:
+        """A shape's vertices in the last two dimensions of the image's data."""
+        world = (
+            np.r_[np.zeros(self.first.ndim), shapes.data_to_world(vertex)][-self.first.ndim :]
+            for vertex in vertices
+        )
+        return np.array([self.first.world_to_data(point)[-2:] for point in world])
+
+    def mask_from(self, layer: Any) -> Any:
+        """True where a Labels layer is painted, or under a Shapes layer's shapes in every plane."""
+        if isinstance(layer := unwrapped(layer), Labels):
+            mask = layer.data[0] if layer.multiscale else layer.data
+            mask = np.array(mask, bool) if isinstance(mask, np.ndarray) else mask
+        elif isinstance(layer, Shapes):
+            size = tuple(self.first.level_shapes[0][-2:])
+            outlines = [self._in_pixels(layer, vertices) for vertices in layer.data]
+            mask = (
+                Shapes(outlines, shape_type=layer.shape_type).to_labels(size) > 0
+                if outlines
+                else np.zeros(size, bool)
+            )
+        else:
+            return layer
+        return mask[..., None] if self.first.rgb else mask
+
+    def rectangle(self, shapes: Shapes | None) -> NDArray:
+        """The corners (2, ndim) of the last shape drawn, or else of what is in view, in the data's pixels."""
+        layer = self.first
+        corners = np.array([np.zeros(layer.ndim), layer.level_shapes[0]])
+        if shapes is not None and len(shapes.data):
+            vertices = self._in_pixels(shapes, shapes.data[max(shapes.selected_data, default=-1)])
+            corners[:, -2:] = vertices.min(axis=0), vertices.max(axis=0)
+        elif np.ptp(layer.corner_pixels[:, -2:], axis=0).all():
+            corners[:, -2:] = (
+                (layer.corner_pixels + np.array([[0], [1]])) * layer.downsample_factors[layer.data_level]
+            )[:, -2:]
+        return np.rint(corners).astype(int).clip(0, layer.level_shapes[0])
+
+    def geometry(self, axes: str, corner: dict[str, int]) -> dict[str, Any]:
+        """The options that put a result exactly over the source, from `corner` on, without the axis R."""
+        layer, own = self.first, self.layer_axes(axes)
+        kept = [place for place, axis in enumerate(own) if axis != "R"]
+        linear = Affine(scale=layer.scale, rotate=layer.rotate, shear=layer.shear).linear_matrix
+        translate = layer.translate + linear @ [corner.get(axis, 0) for axis in own]
+        turned = (
+            {"rotate": layer.rotate, "shear": layer.shear}
+            if len(kept) == layer.ndim
+            else {"rotate": layer.rotate[np.ix_(kept, kept)]}
+        )
+        return turned | {
+            "scale": layer.scale[kept],
+            "translate": translate[kept],
+            "affine": layer.affine.set_slice(kept).affine_matrix,
+            "units": [layer.units[place] for place in kept],
+            "axis_labels": [layer.axis_labels[place] for place in kept],
+        }
