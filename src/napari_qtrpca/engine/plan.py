@@ -56,7 +56,8 @@ class Plan:
         plan = cls(
             source, given, Grid.of(sizes, method, given.tile), method, given.quantizer or None, given.noise
         )
-        method.check(plan.problem_shape(plan.grid.extent((0,) * len(RESULT_AXES))), sizes["C"])
+        shape = plan.problem_shape(plan.grid.extent((0,) * len(RESULT_AXES)))
+        method.check(shape, sizes["C"])
         for value in vars(given.noise).values() if given.noise else ():
             if isinstance(value, tuple) and (given.quantizer or len(value) != sizes["C"]):
                 wanted = (
@@ -67,7 +68,7 @@ class Plan:
                 raise InputError(f"The noise has {len(value)} values. It takes {wanted}.")
         if plan.tile_bytes > psutil.virtual_memory().total:
             raise InputError(f"One tile needs {plan.tile_bytes / 1e9:.0f} GB of memory. Set a smaller tile=.")
-        return plan
+        return dataclasses.replace(plan, method=method.for_shape(shape))
 
     @property
     def tubes(self) -> str:

@@ -15,7 +15,8 @@ from napari_qtrpca.solvers import Method
 
 Index = tuple[int, ...]
 """A tile's place along T, Z, C, Y and X."""
-SMALLEST_DEFAULT_SIDE = 48
+SMALLEST_DEFAULT_SIDE = 64
+MARGIN = 16
 
 
 def run_lengths(sizes: Mapping[str, int], together: str, deepest: int | None) -> dict[str, int]:
@@ -69,7 +70,7 @@ class Grid:
             )
         lengths |= {axis: sizes[axis] if tile == "whole" else tile for axis in "YX"}
         cores = tuple(tuple(spans(sizes[axis], lengths[axis])) for axis in RESULT_AXES)
-        return cls(cores, 0 if tile == "whole" else min(method.overlap, tile // 4), tile)
+        return cls(cores, 0 if tile == "whole" else min(MARGIN, tile // 4), tile)
 
     def __iter__(self) -> Iterator[Index]:
         return product(*(range(len(cores)) for cores in self.cores))

@@ -9,3 +9,4 @@ from . import selection as selection
 from . import slices as slices
 from . import survey as survey
 from . import threads as threads
+from . import tsvd as tsvd

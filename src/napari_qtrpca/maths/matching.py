@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.maths.lanes import LANES, SIDE, load, splat, store
+from napari_qtrpca.maths.lanes import LANES, SIDE, load, store
 from napari_qtrpca.maths.threads import inlined, kernel
 
 RADIUS = 12
@@ -27,24 +27,35 @@ def _count_below(keys: NDArray, size: int, limit: int) -> int:
 
 
 @kernel
-def similar(guide: NDArray, rows: NDArray, columns: NDArray, border: int, found: NDArray) -> None:
+def similar(
+    guide: NDArray, rows: NDArray, columns: NDArray, border: int, slack: NDArray, found: NDArray
+) -> None:
     """Fill `found` (references, count, 2) with the corners of the nearest patches, the reference first.
 
-    Patches are compared together with `border` pixels around them.
+    Patches are compared together with `border` pixels around them. One at the edge of the window must be
+    closer by `slack` (Y, X) a pixel, so that in flat areas the groups do not line up on the noise.
     """
     depth, pitch = guide.shape[1], guide.shape[2]
     last_row, last_column = len(guide) - 2 * MOST_BORDER - SIDE, pitch - 2 * MOST_BORDER - ACROSS - SIDE
     flat, count, shift = guide.reshape(-1), found.shape[1], MOST_BORDER - border
     distances = np.empty((2 * RADIUS + 2) * ACROSS, np.float32)
     keys, near = distances.view(np.int32), np.empty(len(distances) + 1, np.int32)
+    steps = np.arange(ACROSS, dtype=np.float32)
     for i, y in enumerate(rows):
         top, bottom = max(y - RADIUS, 0), min(y + RADIUS, last_row) + 1
         size = (bottom - top) * ACROSS
         for j, x in enumerate(columns):
             left = max(min(x - LANES, last_column + 1 - ACROSS), 0)
+            pull = slack[y + SIDE // 2, x + SIDE // 2] * np.float32((SIDE + 2 * border) ** 2 / RADIUS**2)
+            near_side, far_side = (
+                load(steps, 0) + np.float32(left - x),
+                load(steps, LANES) + np.float32(left - x),
+            )
+            near_side, far_side = near_side * near_side * pull, far_side * far_side * pull
             for v in range(top, bottom, 2):
                 # Two rows at once hide the latency of the sums.
-                a = b = c = d = splat(0.0)
+                upper, lower = pull * (v - y) ** 2, pull * (v + 1 - y) ** 2
+                a, b, c, d = near_side + upper, far_side + upper, near_side + lower, far_side + lower
                 below = depth * pitch if v + 1 < bottom else 0
                 for line in range((SIDE + 2 * border) * depth):
                     here = ((y + shift) * depth + line) * pitch + x + shift

@@ -13,7 +13,8 @@ PATCH_SCALES = 4
 MOST_PATCH_COMPONENTS = 16
 SPARE_COMPONENTS = 4  # faint ones, which the groups' own spectral axes still draw on
 NOISE_IN_DETAILS = 0.85  # the share of white noise that one level of the pyramid holds
-STRONG_SHRINK, FAINT_SHRINK = 0.9, 2.0
+STRONG_SHRINK, FAINT_SHRINK = 0.9, 6.0
+ALWAYS_STRONG = 3
 COARSE_TRUST = 0.8
 
 
@@ -42,6 +43,7 @@ def denoise(
     result = pyramid.add_doubled(noisy.copy(), -halves)
     strong = _standing_out(result, variance, bands)
     patched = min(strong + SPARE_COMPONENTS * (1 + scale), MOST_PATCH_COMPONENTS, len(noisy)) if how else 0
+    strong = max(strong, ALWAYS_STRONG)
     pyramid.shrink_details(result[patched:strong], variance, STRONG_SHRINK)
     pyramid.shrink_details(result[max(patched, strong) :], variance, FAINT_SHRINK)
     pyramid.add_doubled(result[patched:], coarse[patched:])

@@ -100,6 +100,12 @@ class Observed:
             data=self.data[where], valid=None if self.valid is None else self.valid[where], channel=channel
         )
 
+    def plane(self, number: int) -> Self:
+        """One flat plane, as a tile of depth 1."""
+        where, shape = (slice(None), slice(number, number + 1)), (len(self.data), *self.planes)
+        valid = None if self.valid is None else self.valid.reshape(shape)[where]
+        return self.but(data=self.data.reshape(shape)[where], valid=valid, channel=self.channels[where[1]])
+
     def held_out(self, share: float) -> NDArray:
         """A fixed, random mask of about `share` of the valid entries."""
         held = np.random.default_rng(0).random(self.shape, np.float32) < share

@@ -12,6 +12,7 @@ from napari_qtrpca.maths.threads import parallel_map, spans
 SMALLEST_SIDE = 12
 STRIP_PIXELS = 1 << 13
 GUIDES = 3
+SLACK = 0.15
 
 
 class Filter(NamedTuple):
@@ -44,9 +45,11 @@ def filter_patches(noisy: NDArray, pilot: NDArray, variance: NDArray, how: Filte
         (part, _packed(noisy[part], pitch), _packed(pilot[part], pitch)) for part in spans(len(noisy), LANES)
     ]
 
+    slack = variance * np.float32(SLACK)
+
     def filter_strip(part: slice) -> tuple[slice, list[tuple[NDArray, NDArray]]]:
         found = np.empty((len(rows[part]) * len(columns), how.group_size, 2), np.int32)
-        matching.similar(guide, rows[part], columns, how.border, found)
+        matching.similar(guide, rows[part], columns, how.border, slack, found)
         reach = slice(max(rows[part][0] - matching.RADIUS, 0), rows[part][-1] + matching.RADIUS + SIDE)
         found[..., 0] -= reach.start
         sums = [(np.zeros_like(values[reach]), np.zeros_like(spread[reach])) for _, values, _ in blocks]

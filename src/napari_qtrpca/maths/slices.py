@@ -138,8 +138,11 @@ class FourierSlices:
             sum((1 + b.paired) * float(kept.sum()) for b, kept in pairs) / self.transform.depth
         )
         out = np.empty(self.shape, self.dtype) if out is None else out
-        self.transform.apply(self.planes, out, inverse=True)
+        self._restore(out)
         return out
+
+    def _restore(self, out: NDArray) -> None:
+        self.transform.apply(self.planes, out, inverse=True)
 
     def shrunk(self, threshold: float, out: NDArray | None = None) -> NDArray:
         """Soft-threshold the singular values."""
@@ -160,3 +163,20 @@ class FourierSlices:
     def leading_values(self) -> NDArray:
         """The known singular values of the slice that has the most of them."""
         return max((batch.subspace.values for batch in self.batches), key=lambda v: v.shape[1]).max(axis=0)
+
+
+class Unfolding(FourierSlices):
+    """The same for one mode's unfolding: the matrix whose rows run along `axis`."""
+
+    def __init__(self, shape: tuple[int, ...], axis: int, dtype: DTypeLike = np.float32) -> None:
+        super().__init__((1, shape[axis], math.prod(shape) // shape[axis]), dtype)
+        self.axis, self.folded = axis, shape
+
+    def decompose(self, tensor: NDArray) -> None:
+        moved = np.moveaxis(tensor.reshape(self.folded), self.axis, 0)
+        self.planes.reshape(moved.shape)[:] = moved
+        self.batches[0].decompose()
+
+    def _restore(self, out: NDArray) -> None:
+        moved = np.moveaxis(out.reshape(self.folded), self.axis, 0)
+        moved[:] = self.planes.reshape(moved.shape)

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from napari_qtrpca.maths import pyramid
 from napari_qtrpca.maths.subspace import Subspace
 
-PIXEL_WEIGHT = 0.06
-SPARE = 5
+PIXEL_WEIGHT = 0.04
+SPARE = 7
 
 
 class Spectra:

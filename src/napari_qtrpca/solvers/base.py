@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from napari_qtrpca import maths
@@ -76,7 +77,6 @@ class Method:
     uses_noise: ClassVar[bool] = True
     whole_voxels: ClassVar[int] = 1 << 25
     tile_voxels: ClassVar[int] = 1 << 24
-    overlap: ClassVar[int] = 16
     deepest: ClassVar[int | None] = None
     """T and Z are cut into runs that keep a tile to this many planes."""
 
@@ -101,6 +101,10 @@ class Method:
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         """Raise `InputError` if the options cannot fit a tile of this shape."""
+
+    def for_shape(self, shape: tuple[int, ...]) -> Self:
+        """The method with the defaults that only a tile's shape decides."""
+        return self
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         """The method with every open parameter chosen, and the path that led there."""
@@ -137,17 +141,43 @@ def in_lockstep(
     """Advance independent problems together, each until it has converged."""
     latest: dict[int, Step] = {}
     active = list(range(len(problems)))
+
+    def parts() -> Parts:
+        return join(maths.threads.parallel_map(lambda step: step.parts(), latest.values()))
+
     while True:
         latest.update(
             zip(active, maths.threads.parallel_map(lambda i: next(problems[i]), active), strict=True)
         )
-        steps = list(latest.values())
         active = [i for i in active if not (latest[i].may_stop and latest[i].residual < method.tolerance)]
-        richest = max(steps, key=lambda step: step.rank)
-        yield Step(
-            lambda steps=steps: join(maths.threads.parallel_map(lambda step: step.parts(), steps)),  # type: ignore[misc]
-            max(step.residual for step in steps),
-            may_stop=not active,
-            singular_values=richest.singular_values,
-            rank=richest.rank,
+        richest = max(latest.values(), key=lambda each: each.rank)
+        residual = max(each.residual for each in latest.values())
+        yield Step(parts, residual, not active, singular_values=richest.singular_values, rank=richest.rank)
+
+
+def mean_measures(solutions: Sequence[Parts]) -> dict[str, float]:
+    """The weights that several problems came to, on average. Their radii do not add up to one."""
+    names = {name for parts in solutions for name in parts.measured if name.endswith("weight")}
+    return {
+        name: float(np.mean([p.measured[name] for p in solutions if name in p.measured]))
+        for name in sorted(names)
+    }
+
+
+def band_by_band(
+    method: Method, observed: Observed, steps: Callable[[Observed], Iterator[Step]]
+) -> Iterator[Step]:
+    """Solve each plane as a tensor of depth 1, which is a matrix."""
+
+    def join(planes: list[Parts]) -> Parts:
+        def stacked(name: str) -> NDArray:
+            return np.stack([getattr(plane, name) for plane in planes]).reshape(observed.shape)
+
+        return Parts(
+            stacked("low_rank"),
+            stacked("sparse"),
+            misfit=None if planes[0].misfit is None else stacked("misfit"),
+            measured=mean_measures(planes),
         )
+
+    return in_lockstep(method, [steps(observed.plane(number)) for number in range(observed.planes[0])], join)

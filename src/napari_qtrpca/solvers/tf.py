@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from napari_qtrpca.maths.observed import Observed
     from napari_qtrpca.maths.survey import Survey
 
-VISIBLE = 0.75  # the share of outliers that stand out from the noise
+SHARES_OF_OUTLIERS = 0.75, 0.25  # many outliers are too small to stand out from the noise
+RAREST = 1e-4
 MOST_WARM_STEPS = 25
 
 
@@ -60,17 +61,29 @@ class TFQRPCA(Method):
         return self.rank * (shape[-2] + shape[-1] - self.rank) * math.prod(shape[:-2])
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
-        method = self
-        if self.sparsity is None:
-            rate = VISIBLE * survey.outlier_rate
-            method = dataclasses.replace(self, sparsity=rate if rate > 1e-4 else 0.0)
-        if self.rank:
-            return method, []
-        problem, estimate = survey.problem()
-        noisy = maths.selection.linearised(problem, estimate, maths.selection.huber_cap(survey.outlier_rate))
-        rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
-        method = dataclasses.replace(method, rank=rank)
-        return method._by_aic(problem) if self.select == "aic" else (method, [])
+        if self.rank and self.sparsity is not None:
+            return self, []
+        (problem, estimate), rate, rank = survey.problem(), survey.outlier_rate, self.rank
+        if rank is None:
+            noisy = maths.selection.linearised(problem, estimate, maths.selection.huber_cap(rate))
+            rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
+        method, path = dataclasses.replace(self, rank=rank, sparsity=self.sparsity or 0.0), list[Trial]()
+        if self.sparsity is None and rate > RAREST:
+            method, path = method._by_held_out(problem, [share * rate for share in SHARES_OF_OUTLIERS])
+        if self.rank is None and self.select == "aic":
+            method, ranks = method._by_aic(problem)
+            path += ranks
+        return method, path
+
+    def _by_held_out(self, problem: Observed, sparsities: list[float]) -> tuple[Self, list[Trial]]:
+        """In a dark scene a large sparsity drops all that is not dark, and the estimate runs away."""
+        judge = maths.selection.Judge(problem)
+        trials = [dataclasses.replace(self, sparsity=sparsity) for sparsity in sparsities]
+        costs = [judge.cost(solved(trial, trial.steps(judge.training)).parts().low_rank) for trial in trials]
+        path = [
+            {"sparsity": each, "held_out_cost": cost} for each, cost in zip(sparsities, costs, strict=True)
+        ]
+        return trials[int(np.argmin(costs))], path
 
     def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:
         """Descend Akaike's criterion, Eq. (50), from the current rank."""

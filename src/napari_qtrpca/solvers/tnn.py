@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.maths.slices import FourierSlices
     from napari_qtrpca.maths.survey import Survey
 
 BOUND_HELP = "A bound on the size of every entry of both parts, alpha in the paper. None by default."
@@ -76,9 +77,13 @@ class TNNQRPCA(Method):
                 return method._for_tiles(survey), path
         return method._for_tiles(survey), []
 
+    def _share(self, survey: Survey) -> float:
+        """The size of the sample's problem over that of the whole one."""
+        return math.prod(survey.sample.shape[survey.lead :]) / math.prod(survey.shape)
+
     def _on_sample(self, survey: Survey) -> Self:
         """The method with its radii scaled to the sample's size."""
-        share = math.prod(survey.sample.shape[survey.lead :]) / math.prod(survey.shape)
+        share = self._share(survey)
         return dataclasses.replace(
             self,
             nuclear_radius=self.nuclear_radius and self.nuclear_radius * math.sqrt(share),
@@ -123,12 +128,15 @@ class TNNQRPCA(Method):
         return best(), path
 
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
+        return self._descend(observed, maths.slices.FourierSlices(observed.shape), start)
+
+    def _descend(
+        self, observed: Observed, slices: FourierSlices, start: NDArray | None = None
+    ) -> Iterator[Step]:
+        """Algorithm 2, with the nuclear norm that `slices` stands for."""
         likelihood = maths.likelihood.Likelihood.of(observed)
-        descent, slices = (
-            maths.descent.Descent(likelihood, self.bound, start),
-            maths.slices.FourierSlices(observed.shape),
-        )
-        unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
+        descent = maths.descent.Descent(likelihood, self.bound, start)
+        unit = descent.step * maths.projections.noise_edge(slices.shape) / likelihood.deviation
         cap = self.l1_weight / likelihood.deviation if self.l1_weight else math.inf
         ball = (
             maths.descent.L1Ball(likelihood, self.l1_radius, self.bound)

@@ -100,6 +100,10 @@ class Mixture:
             self.shares[0] * clean + self.shares[1] * added + self.shares[2] * self.replaced[:, None] + 1e-9
         )
 
+    def information(self, table: NDArray) -> NDArray:
+        """The Fisher information at each grid point."""
+        return (np.gradient(table, self.step, axis=1) ** 2 / table)[self.whole].sum(axis=0)
+
     def learn(
         self, patterns: NDArray, cells: NDArray, counts: NDArray, doubt: float, steps: int = 20
     ) -> None:
@@ -187,8 +191,7 @@ class LevelModel:
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
         table = self.mixture.table(belief.doubt)
         slope = np.gradient(table, self.mixture.step, axis=1)
-        information = (slope**2 / table)[self.mixture.whole].sum(axis=0)
-        return self._at(belief.mean, slope / table, information)
+        return self._at(belief.mean, slope / table, self.mixture.information(table))
 
     def merit(self, belief: Belief) -> NDArray:
         self.learn(belief)

@@ -19,7 +19,12 @@ from napari_qtrpca.maths.threads import kernel, parallel_map, spans
 FILTERS: dict[Effort, tuple[Filter, ...]] = {
     "trial": (),
     "fast": (Filter(THRESHOLD, 9, 32, 4, 0), Filter(COVARIANCE, 0.45, 32, 4, 0)),
-    "balanced": (Filter(THRESHOLD, 9, 64), Filter(WIENER, 0.6), Filter(COVARIANCE, 0.5)),
+    "balanced": (
+        Filter(THRESHOLD, 9, 64),
+        Filter(WIENER, 0.6),
+        Filter(COVARIANCE, 0.4, 64),
+        Filter(COVARIANCE, 0.6),
+    ),
     "best": (
         Filter(THRESHOLD, 9, 64, 2, 2),
         Filter(THRESHOLD, 9, 64, 2),
@@ -28,9 +33,9 @@ FILTERS: dict[Effort, tuple[Filter, ...]] = {
     ),
 }
 WARM_PASSES, LINEAR_WARM_PASSES = 5, 3
-RELAXATION = 0.7
+RELAXATION = 0.9
 CAUTION, LINEAR_CAUTION = 0.65, 0.3
-STEP_LIMIT = 3.0
+STEP_LIMIT = 5.0
 DOUBT = 0.035
 
 
