@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter, median_filter, minimum_filter
 
-from napari_qtrpca.maths.pyramid import by_planes
+from napari_qtrpca.maths.pyramid import blurred, by_planes
 from napari_qtrpca.maths.threads import inlined, kernel, parallel_map, spans
 
 SHORTEST_LINE = 12
@@ -81,6 +81,12 @@ def spikes(images: NDArray, light: NDArray, terms: NDArray) -> NDArray:
     return out
 
 
+def unlike_their_pixel(spikes: NDArray, stack: NDArray) -> NDArray:
+    """The spikes that are far larger than the rest of their pixel's spectrum stands out: not a bright spot."""
+    some = np.ascontiguousarray(stack[:: len(stack) // 15 + 1])
+    return spikes * (np.abs(spikes) > 4 * np.median(np.abs(some - blurred(some)), axis=0))
+
+
 def _middle_mean(samples: NDArray) -> tuple[NDArray, NDArray]:
     """The interquartile mean along the last axis, and a robust standard deviation."""
     ordered, quarter = np.sort(samples, axis=-1), samples.shape[-1] // 4
@@ -93,29 +99,49 @@ def along_lines(images: NDArray, axis: int) -> NDArray | None:
     if min(images.shape[axis], 2 * images.shape[3 - axis]) < SHORTEST_LINE:
         return None
     picks = np.linspace(0, images.shape[axis] - 1, min(images.shape[axis], LINE_SAMPLES)).astype(int)
-    return np.ascontiguousarray(np.moveaxis(images, axis, 2)[..., picks])
+    return np.ascontiguousarray(np.moveaxis(np.take(images, picks, axis), axis, 2))
 
 
-def _standing_out(profile: NDArray) -> NDArray:
-    return profile - median_filter(profile, (1, 7), mode="mirror")
+def _standing_out(profile: NDArray, window: int = 7) -> NDArray:
+    return profile - median_filter(profile, (1, window), mode="mirror")
 
 
-def stripes(lines: NDArray, deviation: NDArray) -> NDArray:
-    """The offset of each line (planes, lines) from those beside it, where that is even along the line."""
+def _all_along(offsets: NDArray, lines: NDArray, against_neighbours: bool) -> NDArray:
+    """The offsets that every quarter of their line shows. A real line in the scene seldom spans it evenly."""
+    planes, places = np.nonzero(offsets)
+    last, found = lines.shape[1] - 1, offsets[planes, places]
+    excess = lines[planes, places]
+    if against_neighbours:
+        around = (last - np.abs(last - np.abs(places + shift)) for shift in (-5, -3, -2, -1, 1, 2, 3, 5))
+        excess = excess - np.median([lines[planes, place] for place in around], axis=0)
+    for quarter in np.array_split(excess, 4, axis=1):
+        offsets[planes, places] *= np.median(quarter, axis=1) / found > 0.3
+    return offsets
+
+
+def stripes(lines: NDArray, deviation: NDArray, spectral: bool) -> NDArray:
+    """The offset of each line (planes, lines) from those beside it, where that is even along the line.
+
+    With `spectral`, the neighbouring bands take the scene out first, so that fainter and wider ones show.
+    """
+    lines = bumps(lines) if spectral else lines
     steps, spread = _middle_mean(np.diff(lines, axis=1))
-    offsets = _standing_out(np.cumsum(np.pad(steps, ((0, 0), (1, 0))), axis=1))
+    offsets = _standing_out(np.cumsum(np.pad(steps, ((0, 0), (1, 0))), axis=1), 15 if spectral else 7)
+    # With nothing beyond it, in space or along the bands, a line at the border may as well be a step.
+    for planes in (slice(2), slice(-2, None)) if spectral else (slice(None),):
+        offsets[planes, :2] = offsets[planes, -2:] = 0
     spread = np.pad(spread, ((0, 0), (1, 1)), mode="edge")
     spread = np.maximum(np.maximum(spread[:, 1:], spread[:, :-1]), deviation[:, None])
-    # A real line in the scene stands out by less than it varies.
-    return offsets * (np.abs(offsets) > spread * (0.4 + 5 / math.sqrt(lines.shape[-1])))
+    offsets *= np.abs(offsets) > spread * (0.4 + 5 / math.sqrt(lines.shape[-1]))
+    return _all_along(offsets, lines, against_neighbours=True)
 
 
 def leftover_stripes(lines: NDArray, deviation: NDArray) -> NDArray:
     """The offset of each line of a residual, where it is larger than chance."""
     offsets, spread = _middle_mean(lines)
     offsets -= np.median(offsets, axis=1, keepdims=True)
-    limit = np.maximum(spread, deviation[:, None]) * 5 / math.sqrt(lines.shape[-1])
-    return offsets * (np.abs(offsets) > limit)
+    offsets *= np.abs(offsets) > np.maximum(spread, deviation[:, None]) * 5 / math.sqrt(lines.shape[-1])
+    return _all_along(offsets, lines, against_neighbours=False)
 
 
 def dead_lines(lines: NDArray, deviation: NDArray) -> NDArray:

@@ -15,6 +15,7 @@ TRIM = 10.0  # squared deviations past which a detail is an outlier
 KEPT_BY_TRIM = 0.983
 BLOCK_OF_BANDS = 24
 TINY = 1e-24
+OWN_SHARE = (6 / 16) ** 2  # of a pixel in its own blur
 
 
 class Details(NamedTuple):
@@ -75,7 +76,10 @@ def _pooled(sums: NDArray, channels: NDArray) -> NDArray:
 def _fit(
     squares: NDArray, level: NDArray, peak: NDArray, usable: NDArray, channels: NDArray, *, sloped: bool
 ) -> tuple[Fit, float]:
-    """A trimmed, weighted regression of squared details on the light, and the slope's z-score."""
+    """A trimmed, weighted regression of squared details on the light, and the slope's z-score.
+
+    `peak` is each block's own light, which is noisy, so the smooth `level` serves as its instrument.
+    """
     count = _pooled(usable.sum(axis=1), channels)
     ordered = np.sort(np.where(usable, squares, np.inf), axis=1)
     medians = ordered[np.arange(len(ordered)), np.maximum(usable.sum(axis=1) - 1, 0) // 2]
@@ -91,13 +95,13 @@ def _fit(
         variance = np.maximum(fit.at(level), least)
         weights = (usable & (squares <= TRIM * np.maximum(variance, fit.at(peak)))) / variance**2
         total = _pooled(weights.sum(axis=1), channels) + 1e-300
-        mean_square, mean_level = (
-            _pooled((weights * a).sum(axis=1), channels) / total for a in (squares, level)
+        mean_square, mean_level, mean_peak = (
+            _pooled((weights * a).sum(axis=1), channels) / total for a in (squares, level, peak)
         )
         centred = level - mean_level[:, None]
-        leverage = float((weights * centred**2).sum())
+        leverage = max(float((weights * centred * peak).sum()), 0)
         gain = max(float((weights * centred * squares).sum()) / leverage, 0) if sloped and leverage else 0.0
-        fit = Fit((mean_square - gain * mean_level) / KEPT_BY_TRIM + TINY, gain / KEPT_BY_TRIM)
+        fit = Fit((mean_square - gain * mean_peak) / KEPT_BY_TRIM + TINY, gain / KEPT_BY_TRIM)
         significance = gain * math.sqrt(leverage / 2)
     floor = np.where(count > 0, fit.floor, np.median(fit.floor[count > 0]) if count.any() else TINY)
     return Fit(floor, fit.gain), significance
@@ -126,7 +130,9 @@ def _unexplained(detail: NDArray, usable: NDArray, variance: NDArray) -> NDArray
     return squares
 
 
-def _as_noise(fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, count: int) -> Noise:
+def _as_noise(
+    fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, count: int, lowest: float
+) -> Noise:
     """The fit in a user's terms, with one number for all bands where they agree."""
 
     def by_band(variance: NDArray, typical: NDArray) -> float | tuple[float, ...]:
@@ -141,8 +147,10 @@ def _as_noise(fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, coun
     if not fit.gain:
         return Gaussian(by_band(fit.floor, np.minimum(fit.floor, np.median(fit.floor))))
     darkest, vanishing = float(np.quantile(level[usable], 0.02)), -float(np.median(fit.floor)) / fit.gain
-    # Only data that reaches the dark tells the offset from the read noise.
-    offset = darkest if 0 < darkest - vanishing < 3 * fit.gain or vanishing < min(darkest, 0) else vanishing
+    # Only data that reaches the dark, and scatters below it, tells the offset from the read noise.
+    scatter = 2 * math.sqrt(fit.gain * max(darkest - vanishing, 0))
+    dark = 0 < darkest - vanishing < 3 * fit.gain and darkest - scatter > lowest
+    offset = darkest if dark or vanishing < min(lowest, 0) - 3 * fit.gain else vanishing
     typical = np.maximum(fit.at(level).mean(axis=1), TINY)
     read = fit.floor + fit.gain * offset
     return Poisson(
@@ -197,7 +205,7 @@ def estimate_noise(sample: Observed, family: type[Noise] | None, channels: int) 
         if sloped and (not fit.gain or (family is None and (significance < 6 or change < 0.2))):
             fit, _ = _fit(*arguments, sloped=False)
         return _as_noise(
-            Fit(fit.floor - fit.gain * centre, fit.gain), level, usable, single.channels, channels
+            Fit(fit.floor - fit.gain * centre, fit.gain), level, usable, single.channels, channels, dark
         )
 
     known &= (values > low) & (values < high)
@@ -211,12 +219,13 @@ def estimate_noise(sample: Observed, family: type[Noise] | None, channels: int) 
         guess.astype(float) + model.origin,
         known & (np.abs(guess - model.data) <= 3 * model.deviation[:, None, None]),
     )
-    level = pyramid.blurred(found.level - model.origin) + np.float64(model.origin)
+    centred = found.level - model.origin
+    level = (pyramid.blurred(centred) - OWN_SHARE * centred) / (1 - OWN_SHARE) + model.origin
     floor, gain, offset = rough.variance_terms()
     variance = np.maximum(
         single.by_plane(floor)[:, None, None] + gain * np.maximum(level - offset, gain), TINY
     )
     busy = pyramid.blurred((found.activity / variance).clip(max=1e6).mean(axis=0, keepdims=True))
-    usable = found.usable & (busy <= max(np.quantile(busy, 0.3), 1.3))
+    usable = found.usable & (busy <= max(np.quantile(busy, 0.3 if len(values) < 8 else 0.5), 1.3))
     flat = [a.reshape(len(values), -1) for a in (found.detail, found.usable, variance)]
     return fitted(found, _unexplained(*flat), level, usable) if usable.any() else rough

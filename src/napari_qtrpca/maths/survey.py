@@ -24,16 +24,21 @@ from napari_qtrpca.options.noise import Dither
 HELD_TO_COMPARE, HELD_TO_FIT = 0.04, 0.15
 TRIAL_ENTRIES = 1 << 18
 MOST_FITTED_LEVELS = 32
+# The standard errors by which another prior's trial must beat the image prior's. That has no patches yet,
+# and they will add to it wherever neighbouring pixels are alike.
+LEAD_ON_IMAGES, LEAD_ON_WHITE = 8.0, 1.5
 
 
 class Pilot(NamedTuple):
     model: Model
     belief: Belief
+    rank: int
 
 
 def _pilot(observed: Observed, prior: str, effort: Effort = "trial") -> Pilot:
     model = model_of(observed)
-    return Pilot(model, deque(PRIORS[prior](model, observed.shape, effort), maxlen=1)[0].belief)
+    [last] = deque(PRIORS[prior](model, observed.shape, effort), maxlen=1)
+    return Pilot(model, last.belief, last.rank)
 
 
 def compare_priors(sample: Observed) -> dict[str, float]:
@@ -46,19 +51,31 @@ def compare_priors(sample: Observed) -> dict[str, float]:
         return dict.fromkeys(PRIORS, 0.0)
     judge, training = model_of(sample), sample.only(~held)
 
-    def trial(prior: str) -> Belief:
-        model, belief = _pilot(training, prior)
-        return Belief(belief.mean + np.float32(model.origin - judge.origin), belief.doubt)
+    pilots = parallel_map(lambda prior: _pilot(training, prior), PRIORS)
+    beliefs = (
+        Belief(belief.mean + np.float32(model.origin - judge.origin), belief.doubt)
+        for model, belief, _ in pilots
+    )
+    merits = [judge.merit(belief)[held.reshape(sample.planes)].astype(float) for belief in beliefs]
+    leads = {}
+    for name, pilot, merit in zip(PRIORS, pilots, merits, strict=True):
+        gain = merit - merits[0]
+        leads[name] = float(gain.mean() * math.sqrt(len(gain)) / (gain.std() + 1e-30))
+        if 3 * pilot.rank > min(sample.shape[-2:]):
+            # A rank that is not low fits the noise too, and only wins by filling the gaps sooner.
+            leads[name] = min(leads[name], 0.0)
+    return leads
 
-    merits = [
-        judge.merit(belief)[held.reshape(sample.planes)].astype(float)
-        for belief in parallel_map(trial, PRIORS)
-    ]
-    gains = [merit - merits[0] for merit in merits]
-    return {
-        name: float(g.mean() * math.sqrt(len(g)) / (g.std() + 1e-30))
-        for name, g in zip(PRIORS, gains, strict=True)
-    }
+
+def _is_image(sample: Observed) -> bool:
+    """Whether neighbouring pixels are clearly more alike than distant ones."""
+    values = sample.mean.reshape(sample.planes)
+    signs = np.sign(values - values.mean(axis=(1, 2), keepdims=True))
+    signs -= signs.mean(axis=(1, 2), keepdims=True)
+    alike = np.sum(signs[:, 1:] * signs[:, :-1]) + np.sum(signs[:, :, 1:] * signs[:, :, :-1])
+    # Random factors are alike by chance, the more so the fewer their entries.
+    chance = 0.02 + 1.5 / math.sqrt(len(values) * sum(sample.shape[-2:]))
+    return bool(alike > 2 * chance * np.sum(signs**2))
 
 
 class Survey:
@@ -73,8 +90,6 @@ class Survey:
     tiled : bool
         Whether that problem is solved in tiles.
     """
-
-    DECISIVE = 5.0  # standard errors by which a trial must beat the image prior's, which has no patches yet
 
     def __init__(self, sample: Observed, lead: int, shape: tuple[int, ...], tiled: bool) -> None:
         self.sample, self.lead, self.shape, self.tiled = sample, lead, shape, tiled
@@ -93,7 +108,10 @@ class Survey:
     @property
     def prior(self) -> str:
         best = max(self.merits, key=lambda name: self.merits[name])
-        return best if self.merits[best] > self.DECISIVE else next(iter(PRIORS))
+        lead = (
+            LEAD_ON_IMAGES if self.merits[best] < LEAD_ON_WHITE or _is_image(self.sample) else LEAD_ON_WHITE
+        )
+        return best if self.merits[best] > lead else next(iter(PRIORS))
 
     @cached_property
     def pilot(self) -> Pilot:
@@ -124,23 +142,24 @@ class Survey:
             # A count of zero is a count, not a clipped value.
             sample = sample.but(limits=(-math.inf, sample.limits[1]))
         self.sample = sample.but(noise=noise)
-        if not (given and given.complete) and self.prior == "tubal":
+        if not (given and given.complete) and not isinstance(noise, Poisson) and self.prior == "tubal":
             self._settle_from_residual(given)
 
     def _settle_from_residual(self, given: Noise | None) -> None:
         """A tensor of low tubal rank need not be smooth, so its finest details are not its noise."""
         _, height, width = self.sample.planes
-        for _ in range(4):
-            model = model_of(self.sample)
-            last = deque(PRIORS["tubal"](model, self.sample.shape, "fast"), maxlen=1)[0]
-            residual = self.sample.mean.reshape(self.sample.planes) - model.origin - last.belief.mean
+        for _ in range(8):
+            model, belief, rank = _pilot(self.sample, "tubal", "fast")
+            residual = self.sample.mean.reshape(self.sample.planes) - model.origin - belief.mean
             residual = (
                 residual if self.sample.known is None else residual[self.sample.known.reshape(residual.shape)]
             )
-            freedom = max(1 - last.rank * (height + width - last.rank) / (height * width), 0.3)
+            freedom = max(1 - rank * (height + width - rank) / (height * width), 0.3)
             scale = float(np.median(np.abs(residual))) / 0.6745 * math.sqrt(len(self.sample.data) / freedom)
-            if not isinstance(given, Poisson):
-                self.sample = self.sample.but(noise=_completed(given, Gaussian(max(scale, 1e-7))))
+            assert self.sample.noise
+            if scale**2 > 0.8 * np.median(self.sample.noise.variance_terms()[0]):
+                break
+            self.sample = self.sample.but(noise=_completed(given, Gaussian(max(scale, 1e-7))))
 
     def _settle_levels(self) -> None:
         given, quantizer = self.sample.noise, self.sample.quantizer
@@ -167,7 +186,9 @@ class Survey:
         sample, held = self.sample, self.sample.held_out(HELD_TO_FIT)
         assert sample.quantizer
         assert sample.noise
-        model, belief = _pilot(sample.only(~held), self.prior, "trial" if self.prior == "patches" else "fast")
+        model, belief, _ = _pilot(
+            sample.only(~held), self.prior, "trial" if self.prior == "patches" else "fast"
+        )
         assert isinstance(model, LevelModel)
         floor, gain, _ = sample.noise.variance_terms()
         deviation, patterns = math.sqrt(floor[0] + gain**2), patterns_of(sample).ravel()

@@ -69,20 +69,24 @@ class TFQRPCA(Method):
             rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
         method, path = dataclasses.replace(self, rank=rank, sparsity=self.sparsity or 0.0), list[Trial]()
         if self.sparsity is None and rate > RAREST:
-            method, path = method._by_held_out(problem, [share * rate for share in SHARES_OF_OUTLIERS])
+            method, path = method._nearest(problem, estimate, [share * rate for share in SHARES_OF_OUTLIERS])
         if self.rank is None and self.select == "aic":
             method, ranks = method._by_aic(problem)
             path += ranks
         return method, path
 
-    def _by_held_out(self, problem: Observed, sparsities: list[float]) -> tuple[Self, list[Trial]]:
-        """In a dark scene a large sparsity drops all that is not dark, and the estimate runs away."""
-        judge = maths.selection.Judge(problem)
+    def _nearest(
+        self, problem: Observed, pilot: NDArray, sparsities: list[float]
+    ) -> tuple[Self, list[Trial]]:
+        """The sparsity whose solution is nearest the pilot's.
+
+        In a dark scene a large one drops all that is not dark, and the estimate runs away downward,
+        which no likelihood can see.
+        """
         trials = [dataclasses.replace(self, sparsity=sparsity) for sparsity in sparsities]
-        costs = [judge.cost(solved(trial, trial.steps(judge.training)).parts().low_rank) for trial in trials]
-        path = [
-            {"sparsity": each, "held_out_cost": cost} for each, cost in zip(sparsities, costs, strict=True)
-        ]
+        gaps = [solved(trial, trial.steps(problem)).parts().low_rank - pilot for trial in trials]
+        costs = [float(np.linalg.norm(gap) / (np.linalg.norm(pilot) or 1)) for gap in gaps]
+        path = [{"sparsity": each, "distance": cost} for each, cost in zip(sparsities, costs, strict=True)]
         return trials[int(np.argmin(costs))], path
 
     def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:

@@ -21,6 +21,8 @@ class Model(Protocol):
         The range of clean values.
     linear : bool
         Whether the score is linear in the estimate, so that a first guess needs few passes.
+    gaps : bool
+        Whether any entry is missing.
     outlier_rate : float
         The share of corrupted entries, as learned so far.
     origin : float
@@ -29,6 +31,7 @@ class Model(Protocol):
 
     bounds: tuple[float, float]
     linear: bool
+    gaps: bool
     origin: float
 
     @property
@@ -41,7 +44,7 @@ class Model(Protocol):
         """A cheap belief to start an image from."""
 
     def learn(self, belief: Belief) -> None:
-        """Update the law of the outliers."""
+        """Update the law of the outliers. What turns out to be one may be taken out of the belief, in place."""
 
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
         """New arrays: the log-likelihood's slope, which is 0 in gaps, and a valid entry's Fisher information."""

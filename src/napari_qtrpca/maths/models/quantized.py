@@ -150,6 +150,7 @@ class LevelModel:
         assert observed.quantizer
         assert observed.noise
         self.observed, self.bounds = observed, observed.quantizer.span
+        self.gaps = observed.valid is not None
         self.patterns = patterns_of(observed).reshape(observed.planes)
         self.mixture = Mixture(observed.quantizer, observed.noise, len(observed.data))
 

@@ -25,7 +25,7 @@ class ValueModel:
 
     def __init__(self, observed: Observed) -> None:
         assert observed.noise
-        self.observed, self.passes = observed, 0
+        self.observed, self.passes, self.gaps = observed, 0, observed.valid is not None
         values = observed.mean.reshape(observed.planes)
         known = None if observed.known is None else observed.known.reshape(values.shape)
         present = values if known is None else values[known]
@@ -94,11 +94,26 @@ class ValueModel:
     def _remove_stripes(self, guess: NDArray, spectral: bool) -> None:
         for axis, offsets in self.offsets.items():
             if (lines := artefacts.along_lines(guess, axis)) is not None:
-                more = artefacts.stripes(artefacts.bumps(lines) if spectral else lines, self.deviation)
-                more[self.protected] = 0
+                more = artefacts.stripes(lines, self.deviation, spectral) * ~self.protected[:, None]
                 if more.any():
                     offsets += more
                     guess -= np.expand_dims(more, axis)
+
+    def _spikes(self, guess: NDArray, spectral: bool) -> NDArray:
+        if not spectral:
+            spikes = artefacts.spikes(guess, guess, self.terms)
+            return (
+                artefacts.unlike_their_pixel(spikes, guess)
+                if len(guess) >= artefacts.FEWEST_BANDS
+                else spikes
+            )
+        bumps, clipped = artefacts.bumps(guess), (self.kinds == CLIPPED_LOW) | (self.kinds == CLIPPED_HIGH)
+        spikes = artefacts.spikes(bumps, guess, self.terms)
+        if clipped.any():
+            # Scattered values at a limit are suspect even in clusters; a saturated area is not.
+            lone = clipped & (pyramid.blurred(pyramid.blurred(clipped)) < 0.45)
+            np.copyto(spikes, bumps, where=lone & (np.abs(bumps) > 3 * self.deviation[:, None, None]))
+        return spikes
 
     def first_guess(self) -> NDArray:
         if self._guess is None:
@@ -106,7 +121,7 @@ class ValueModel:
             # A spike or a stripe stands out best once the neighbouring bands are subtracted.
             for spectral in (True, False) if len(guess) >= artefacts.FEWEST_BANDS else (False,):
                 self._remove_stripes(guess, spectral)
-                spikes = artefacts.spikes(artefacts.bumps(guess) if spectral else guess, guess, self.terms)
+                spikes = self._spikes(guess, spectral)
                 spikes[self.protected] = 0
                 guess -= spikes
             self._guess = guess
@@ -143,24 +158,36 @@ class ValueModel:
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
         return self._weigh(belief)[:2]
 
+    def _refit_stripes(self, mean: NDArray) -> None:
+        """Take from the estimate any stripe that it has absorbed, and measure all stripes against it."""
+        for axis, offsets in self.offsets.items():
+            data, kinds, clean = (
+                artefacts.along_lines(array, axis) for array in (self.data, self.kinds, mean)
+            )
+            if data is None or kinds is None or clean is None:
+                continue
+            if offsets.any() and len(mean) >= artefacts.FEWEST_BANDS:
+                absorbed = artefacts.stripes(clean, self.deviation / 2, spectral=True) * offsets.any(
+                    axis=1, keepdims=True
+                )
+                mean -= np.expand_dims(absorbed, axis)
+                clean = clean - absorbed[..., None]
+            residual = np.where(kinds < GAP, data - clean, 0)
+            offsets[:] = artefacts.leftover_stripes(residual, self.deviation) * ~self.protected[:, None]
+
     def learn(self, belief: Belief) -> None:
         self.passes += 1
         if self.passes in STRIPE_PASSES:
-            residual = np.where(self.kinds < GAP, self.data - belief.mean, 0)
-            for axis, offsets in self.offsets.items():
-                if (lines := artefacts.along_lines(residual, axis)) is not None:
-                    offsets[:] = artefacts.leftover_stripes(lines, self.deviation) * ~self.protected[:, None]
+            self._refit_stripes(belief.mean)
         every = min(self.data.size // (2 * BLOCK) + 1, self.data.shape[1])
         kinds, clean = self.kinds[:, ::every], self._weigh(belief, every)[2]
         outliers = [np.sum(1 - clean, where=kinds == kind) for kind in (VALUE, CLIPPED_LOW, CLIPPED_HIGH)]
         self.rates = np.clip(np.array(outliers, float) / max(np.count_nonzero(kinds < GAP), 1), RAREST, 0.3)
 
     def merit(self, belief: Belief) -> NDArray:
-        variance = self.terms[:, :1, None] + self.terms[0, 1] * np.maximum(
-            belief.mean - self.terms[0, 2], self.dark[:, None, None]
-        )
-        # Heavy tails keep a few outliers from deciding a comparison.
-        return -np.log1p((self.data - self._stripes() - belief.mean) ** 2 / (4 * variance))
+        # Heavy tails keep a few outliers from deciding a comparison. A single photon is no outlier.
+        width = 4 * self.deviation[:, None, None] ** 2 + 16 * self.terms[0, 1] ** 2
+        return -np.log1p((self.data - self._stripes() - belief.mean) ** 2 / width)
 
     def split(self, belief: Belief) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         score, information, clean, widths = self._weigh(Belief(belief.mean, 0.0))
@@ -171,10 +198,9 @@ class ValueModel:
             regained = step[:, missed] * (1 - 1 / widths[missed])
             low_rank[:, missed] += regained
             step[:, missed] -= regained
-        faint = faint_features(step, information, float(self.terms[0, 1])) & (self.kinds == VALUE)
-        low_rank[self.protected] += (step * faint)[self.protected]
-        faint[self.protected] = False
-        clean[faint], step[faint] = 0, 0
+        faint = faint_features(step, information, float(self.terms[0, 1]))
+        low_rank[faint] += step[faint]
+        step[faint] = 0
         self._keep_flux(low_rank, step)
 
         outlier = clean < 0.5

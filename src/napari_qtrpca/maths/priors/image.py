@@ -34,7 +34,7 @@ FILTERS: dict[Effort, tuple[Filter, ...]] = {
 }
 WARM_PASSES, LINEAR_WARM_PASSES = 5, 3
 RELAXATION = 0.9
-CAUTION, LINEAR_CAUTION = 0.65, 0.3
+CAUTION, LINEAR_CAUTION = 0.65, 0.85
 STEP_LIMIT = 5.0
 DOUBT = 0.035
 
@@ -54,17 +54,25 @@ def _newton_steps(
     least: NDArray, floor: float, variance: NDArray,
 ) -> None:  # fmt: skip
     """Overwrite `score` with whitened pseudo-observations, and `information` with the whitened mean."""
-    weights, least = np.zeros(stop - start, np.float32), least[start:stop]
+    weights, spread, least = (
+        np.zeros(stop - start, np.float32),
+        np.zeros(stop - start, np.float32),
+        least[start:stop],
+    )
     for band in range(len(mean)):
         known, slope, at = information[band, start:stop], score[band, start:stop], mean[band, start:stop]
         scale, inverse = scales[band], np.float32(1) / scales[band]
         for i in range(stop - start):
-            weight = max(known[i] * inverse * inverse, least[i] + floor * inverse * inverse)
+            relative = known[i] * inverse * inverse
+            weight = max(relative, least[i] + floor * inverse * inverse)
+            spread[i] += (relative / (weight * weight)) ** 2
             known[i] = at[i] * scale
             slope[i] = known[i] + slope[i] * inverse / weight
             weights[i] += weight
     for i in range(stop - start):
-        variance[start + i] = np.float32(len(mean)) / weights[i]
+        variance[start + i] = max(
+            np.float32(len(mean)) / weights[i], np.sqrt(spread[i] / np.float32(len(mean)))
+        )
 
 
 def pseudo_observations(model: Model, belief: Belief) -> Whitened:
@@ -102,7 +110,12 @@ def _denoised(seen: Whitened, spectra: Spectra, how: Filter | None) -> NDArray:
 def image_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterator[Pass]:
     belief, spectra = model.rough(), Spectra()
     bands, stride = len(belief.mean), (belief.mean[0].size // 1000) | 1
-    plan = [*[None] * (LINEAR_WARM_PASSES if model.linear else WARM_PASSES), *FILTERS[effort]]
+    plan = [
+        *[None] * (LINEAR_WARM_PASSES if model.linear and not model.gaps else WARM_PASSES),
+        *FILTERS[effort],
+    ]
+    if model.linear and effort == "balanced":
+        del plan[-2]  # its pseudo-observations hardly change, so one pass fewer does as well
     for number, how in enumerate(plan, start=1):
         seen = pseudo_observations(model, belief)
         mean = _denoised(seen, spectra, how)

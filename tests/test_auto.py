@@ -1,0 +1,160 @@
+"""The default method on quantized data."""
+
+import numpy as np
+import pytest
+from scenes import DITHER, SIX, cube, levels, noisy, rms, tubal
+
+import napari_qtrpca as q
+
+
+def test_it_beats_tnn_on_images_and_says_which_prior_ran():
+    made, options = levels(cube())
+
+    auto, tnn = (q.recover(made.data, method, **options) for method in (None, q.TNNQRPCA()))
+
+    assert rms(auto.low_rank, made.truth) < 0.55 * rms(tnn.low_rank, made.truth)
+    assert auto.report.estimated.method.prior == "patches"
+    assert 2 <= auto.report.rank <= 5
+
+
+@pytest.mark.parametrize(("rate", "repeats"), [(0, 1), (0.3, 2)])
+def test_it_nears_the_cramer_rao_limit_at_low_tubal_rank(rate, repeats):
+    made, options = tubal(rate, repeats, (10, 80, 80))
+
+    result = q.recover(made.data, **options)
+
+    limit = q.theory.predicted_error(
+        made.truth.shape, 2, options["quantizer"], DITHER, repeats, rate, made.truth
+    )
+    assert result.report.estimated.method.prior == "tubal"
+    assert 0.9 < rms(result.low_rank, made.truth) / limit < 1.12
+
+
+def test_a_forced_prior_is_used():
+    made, options = levels(cube())
+
+    forced, free = (q.recover(made.data, q.Auto(prior=prior), **options) for prior in ("tubal", None))
+
+    assert rms(free.low_rank, made.truth) < rms(forced.low_rank, made.truth) < 0.07
+
+
+def test_outlier_probability_is_calibrated():
+    made, options = levels(cube(24, 64, 64), 0.2)
+
+    chance = q.recover(made.data, **options).outlier_probability
+
+    for low, high in (0, 0.1), (0.1, 0.3), (0.3, 0.9), (0.9, 1.1):
+        within = (chance >= low) & (chance < high)
+        assert np.mean(made.sparse[within] != 0) == pytest.approx(chance[within].mean(), abs=0.05)
+
+
+def test_it_tells_added_outliers_from_replaced_values():
+    truth = cube(24)
+    added, options = levels(truth, 0.15)
+    replaced = np.where(np.random.default_rng(0).random(truth.shape) < 0.15, 5, levels(truth, 0)[0].data)
+
+    results = [q.recover(data, **options) for data in (added.data, replaced)]
+
+    assert "outliers add" in results[0].report.summary
+    assert "outliers replace" in results[1].report.summary
+    assert rms(results[1].low_rank, truth) < 0.025
+
+
+@pytest.mark.parametrize("noise", [q.Logistic(0.03), q.Logistic(0.08), q.Gaussian(0.1)])
+def test_grey_values_alone_give_the_quantizer_and_the_dither(noise):
+    truth = cube(24, 64, 64)
+    made, _ = levels(truth, 0.05, quantizer=q.Quantizer(SIX.boundaries, (0, 1), SIX.centres), noise=noise)
+
+    estimated = q.recover(made.data).report.estimated
+
+    assert estimated.quantizer.boundaries == pytest.approx(SIX.boundaries, abs=1e-6)
+    assert estimated.noise.variance_terms()[0] == pytest.approx(noise.variance_terms()[0], rel=0.2)
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize(
+    ("quantizer", "noise", "repeats", "most"),
+    [
+        (q.Quantizer([0.5], (0, 1)), q.Gaussian(0.25), 1, 0.06),
+        (q.Quantizer([0.5], (0, 1)), q.Logistic(0.15), 300, 0.008),
+        (q.Quantizer([0.1, 0.2, 0.45, 0.8], (0, 1)), q.Gaussian(0.1), 2, 0.02),
+        (SIX, DITHER, 100, 0.005),
+        (q.Quantizer.uniform(256, (0, 1)), q.Gaussian(0.02), 1, 0.007),
+        (q.Quantizer.uniform(256, (0, 1)), q.Logistic(0.05), 200, 0.004),
+    ],
+)
+def test_any_levels_dither_and_repeats(quantizer, noise, repeats, most, known):
+    made, options = levels(cube(12), 0.1, repeats, quantizer, noise)
+    if not known and quantizer.levels == 2:
+        result = q.recover(made.data, **options | {"noise": None})  # two levels cannot tell the scale
+        assert np.corrcoef(result.low_rank.ravel(), made.truth.ravel())[0, 1] > 0.9
+    else:
+        result = q.recover(made.data, **options | ({} if known else {"noise": None}))
+        assert rms(result.low_rank, made.truth) < most * (1 if known else 1.2)
+
+
+def test_unknown_boundaries_are_found_between_the_fixed_ends():
+    true = q.Quantizer([0.2, 0.28, 0.55, 0.62, 0.8], (0, 1))
+    made, options = levels(cube(24, 80, 80), 0.05, quantizer=true)
+    guess = q.Quantizer(np.linspace(0.2, 0.8, 5), (0, 1), fit_boundaries=True)
+
+    result = q.recover(made.data, **options | {"quantizer": guess})
+
+    assert result.report.estimated.quantizer.boundaries == pytest.approx(true.boundaries, abs=0.02)
+    assert rms(result.low_rank, made.truth) < 0.025
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 64, 64), (2000, 6, 7), (40, 1, 200), (40, 200, 1), (30, 5, 5), (3, 13, 17)]
+)
+def test_extreme_shapes_are_improved(shape):
+    truth = cube(*shape)
+    made, options = levels(truth)
+
+    quantized, values = q.recover(made.data, **options), q.recover(noisy(truth, 0.05), axes="CYX")
+
+    assert rms(quantized.low_rank, truth) < 0.5 * rms(quantized.observed, truth)
+    assert rms(values.low_rank, truth) < 0.75 * 0.05
+
+
+def test_a_two_channel_movie_uses_the_likeness_of_its_frames():
+    truth = cube(2)[None] * (1 + 0.2 * np.sin(np.arange(20) / 3))[:, None, None, None]
+    data = noisy(truth, 0.2)
+
+    together, apart = (q.recover(data, q.Auto(tubes=tubes), axes="TCYX") for tubes in (None, "C"))
+
+    assert together.report.bands == "TC"
+    assert rms(together.low_rank, truth) < 0.6 * rms(apart.low_rank, truth)
+
+
+def test_pictures_come_early_and_get_better():
+    made, options = levels(cube())
+
+    errors = [
+        rms(result.low_rank, made.truth) for result, region in q.iterate(made.data, **options) if region
+    ]
+
+    assert len(errors) >= 3
+    assert errors[-1] < errors[0] < 0.07
+
+
+def test_quality_trades_time_for_error():
+    made, options = levels(cube(3, 96, 96))
+
+    fast, balanced, best = (
+        rms(q.recover(made.data, q.Auto(quality), **options).low_rank, made.truth)
+        for quality in ("fast", "balanced", "best")
+    )
+
+    assert best < balanced < fast
+
+
+def test_a_dark_background_is_flat_and_unbiased():
+    truth = np.full((24, 96, 96), 0.03)
+    truth[:, :40] = cube(24, 40, 96)
+    made, options = levels(truth, 0.15)
+
+    dark = q.recover(made.data, **options).low_rank[:, 56:]
+
+    assert dark.mean() == pytest.approx(0.03, abs=0.005)
+    assert np.abs(np.diff(dark, axis=1)).max() < 0.01
