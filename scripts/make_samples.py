@@ -52,9 +52,7 @@ def fluorescence(side=192, bands=24):
     photons = 0.03 + 8 * np.tensordot(spectra, gaussian_filter(dyes, (0, 0.8, 0.8)).clip(0), 1)
     counts = rng.poisson(photons) + (rng.random(photons.shape) < 5e-4) * rng.integers(40, 200, photons.shape)
     channels = {"EmissionWavelength": wavelengths.tolist(), "EmissionWavelengthUnit": ["nm"] * bands}
-    save(
-        "fluorescence", counts.astype(np.uint8), "CYX", PhysicalSizeX=0.2, PhysicalSizeY=0.2, Channel=channels
-    )
+    save("fluorescence", counts.astype(np.uint8), "CYX", PhysicalSizeX=0.2, PhysicalSizeY=0.2, Channel=channels)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,5 @@ if __name__ == "__main__":
     viewer.reset_view()
     viewer.cursor.position = 14, 60, 70
     QTest.qWait(500)
-    viewer.screenshot(
-        Path(__file__).parents[1] / "docs" / "images" / "viewer.png", canvas_only=False, flash=False
-    )
+    viewer.screenshot(Path(__file__).parents[1] / "docs" / "images" / "viewer.png", canvas_only=False, flash=False)
     viewer.close()

@@ -26,9 +26,7 @@ def noisy(clean, deviation=0.03, seed=1):
 
 def levels(clean, rate=0.1, repeats=1, quantizer=SIX, noise=DITHER, seed=1):
     """A simulation, and the options that `recover` needs for it."""
-    made = q.simulate.degrade(
-        clean, quantizer, noise, outlier_rate=rate, outlier_size=1, repeats=repeats, seed=seed
-    )
+    made = q.simulate.degrade(clean, quantizer, noise, outlier_rate=rate, outlier_size=1, repeats=repeats, seed=seed)
     return made, {"axes": "RCYX"[-made.data.ndim :], "quantizer": quantizer, "noise": noise}
 
 
@@ -42,9 +40,7 @@ def rms(estimate, truth=0):
 
 def write_envi(path, data, interleave="bil", extra="", byte_order=0, offset=0):
     """Write a CYX array as `path` and its header, without the package."""
-    code = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13, "i8": 14, "u8": 15}[
-        data.dtype.str[1:]
-    ]
+    code = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13, "i8": 14, "u8": 15}[data.dtype.str[1:]]
     stored = data.transpose({"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}[interleave.lower()])
     path.write_bytes(bytes(offset) + stored.astype(data.dtype.newbyteorder("<>"[byte_order])).tobytes())
     header = path.with_suffix(".hdr")

@@ -147,9 +147,7 @@ def test_codes_stand_for_levels_in_any_order():
     made, options = levels(cube(8, 30, 36))
     codes = (250, 200, 150, 100, 50, 0)
 
-    coded = q.recover(
-        np.array(codes)[made.data], **options | {"quantizer": q.Quantizer(SIX.boundaries, (0, 1), codes)}
-    )
+    coded = q.recover(np.array(codes)[made.data], **options | {"quantizer": q.Quantizer(SIX.boundaries, (0, 1), codes)})
 
     assert np.array_equal(coded.low_rank, q.recover(made.data, **options).low_rank)
 

@@ -18,9 +18,7 @@ def test_pyramid_filters(shape):
     images, binomial = random(2, *shape), np.array([1, 4, 6, 4, 1]) / 16
     even = np.pad(images, ((0, 0), (0, shape[0] % 2), (0, shape[1] % 2)), mode="edge")
     halves = even.reshape(2, even.shape[1] // 2, 2, -1, 2).mean(axis=(2, 4))
-    doubled = ndimage.zoom(halves, (1, 2, 2), order=1, mode="nearest", grid_mode=True)[
-        :, : shape[0], : shape[1]
-    ]
+    doubled = ndimage.zoom(halves, (1, 2, 2), order=1, mode="nearest", grid_mode=True)[:, : shape[0], : shape[1]]
 
     assert pyramid.blurred(images) == pytest.approx(
         ndimage.correlate(images, np.outer(binomial, binomial)[None], mode="nearest"), abs=1e-5
@@ -32,9 +30,7 @@ def test_pyramid_filters(shape):
 def test_bumps_subtract_the_running_median():
     stack = random(9, 4, 5)
 
-    assert artefacts.bumps(stack) == pytest.approx(
-        stack - ndimage.median_filter(stack, (5, 1, 1), mode="mirror")
-    )
+    assert artefacts.bumps(stack) == pytest.approx(stack - ndimage.median_filter(stack, (5, 1, 1), mode="mirror"))
 
 
 @pytest.mark.parametrize(("shape", "border"), [((12, 12), 0), ((13, 50), 1), ((40, 21), 2)])
@@ -67,9 +63,7 @@ def test_one_group_is_filtered_as_its_rule_says(rule):
         noisy, pilot, np.ones_like(weights), corners, rule, np.float32(1.5), groups.COSINES, summed, weights
     )
 
-    values, guess = (
-        (a - pilot.mean()).reshape(4, 16, 4).transpose(1, 0, 2).reshape(16, 16) for a in (noisy, pilot)
-    )
+    values, guess = ((a - pilot.mean()).reshape(4, 16, 4).transpose(1, 0, 2).reshape(16, 16) for a in (noisy, pilot))
     line, haar = fft.dct(np.eye(4), axis=0, norm="ortho"), np.ones((1, 1))
     cosines = np.kron(line, line)
     while len(haar) < 16:
@@ -101,9 +95,7 @@ def test_optimal_shrinkage_predicts_its_own_error(signal):
     for _ in range(10):
         truth = np.zeros((150, 300))
         truth[0, 0] = signal
-        left, values, right = np.linalg.svd(
-            truth + rng.normal(size=truth.shape) / 300**0.5, full_matrices=False
-        )
+        left, values, right = np.linalg.svd(truth + rng.normal(size=truth.shape) / 300**0.5, full_matrices=False)
         kept, predicted = optimal_shrinkage(values[:1], 0.5)
         errors.append([np.sum((kept * np.outer(left[:, 0], right[0]) - truth) ** 2), predicted[0]])
 

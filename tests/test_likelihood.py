@@ -26,9 +26,7 @@ def direct_cost(observed, law, x):
 def random_levels(noise, repeats):
     rng = np.random.default_rng(0)
     shape = (repeats, 2, 5, 6)
-    return Observed(rng.integers(4, size=shape), rng.random(shape) < 0.8, UNEVEN, noise), rng.uniform(
-        -1, 1, shape[1:]
-    )
+    return Observed(rng.integers(4, size=shape), rng.random(shape) < 0.8, UNEVEN, noise), rng.uniform(-1, 1, shape[1:])
 
 
 @pytest.mark.parametrize(("noise", "law"), LAWS)
@@ -50,9 +48,7 @@ def test_shifts_minimize_the_penalised_cost(noise, law):
     shifts = Likelihood.of(observed).shifts(x.astype(np.float32), 3.0)
 
     for index in np.ndindex(x.shape):
-        best = minimize_scalar(
-            lambda c, i=index: direct_cost(observed, law, x + c)[i] + 3 * abs(c), bounds=(-3, 3)
-        )
+        best = minimize_scalar(lambda c, i=index: direct_cost(observed, law, x + c)[i] + 3 * abs(c), bounds=(-3, 3))
         assert direct_cost(observed, law, x + shifts)[index] + 3 * abs(shifts[index]) <= best.fun + 1e-3
 
 

@@ -20,9 +20,7 @@ def test_the_one_bit_logistic_link_has_its_closed_forms():
 
 def test_the_gaussian_link_matches_finite_differences():
     x = np.linspace(-1, 1, 2001)
-    logs = np.log(
-        np.diff(stats.norm.cdf((np.array([-np.inf, -0.3, 0.4, np.inf])[:, None] - x) / 0.6), axis=0)
-    )
+    logs = np.log(np.diff(stats.norm.cdf((np.array([-np.inf, -0.3, 0.4, np.inf])[:, None] - x) / 0.6), axis=0))
     slopes = np.gradient(logs, x, axis=1, edge_order=2)
 
     found = theory.link(q.Quantizer([-0.3, 0.4]), q.Gaussian(0.6), alpha=0.5)
@@ -35,9 +33,7 @@ def test_the_theorems_have_their_stated_values_and_rates():
     link, shape = theory.Link(1, 2, 1, 0.5), (10, 10**6, 10**6)
     log = np.log(2e7)
 
-    assert theory.factorization_bound(shape, 4, 0, link, 9) == pytest.approx(
-        [48 * np.sqrt(4 * log / 9e6)] * 2
-    )
+    assert theory.factorization_bound(shape, 4, 0, link, 9) == pytest.approx([48 * np.sqrt(4 * log / 9e6)] * 2)
     assert theory.factorization_bound((10, 20, 20), 4, 2000, link) == (4, 6)
     assert theory.convex_bound(shape, 4, 0, link).total == pytest.approx(np.sqrt(8 * log * 2e-3))
     assert theory.factorization_limit(shape, 4, 0, 0.8, 4) == pytest.approx(0.8 / 16 * 1e-3, rel=1e-4)

@@ -30,9 +30,7 @@ Updates = Generator[Update, None, None]
 
 def plan_for(data: Any, settings: Settings, mask: Any = None) -> Plan:
     """Check a run without reading its data."""
-    return Plan.checked(
-        Source.checked(as_stack(data, settings.variable).named(settings.axes), mask), settings
-    )
+    return Plan.checked(Source.checked(as_stack(data, settings.variable).named(settings.axes), mask), settings)
 
 
 def estimate(plan: Plan, cancel: threading.Event | None = None) -> Plan:
@@ -147,9 +145,7 @@ def start(plan: Plan, out: str | PathLike[str] | None, overwrite: bool = False, 
         raise InputError(f"threads must be a whole number above 0, not {threads!r}.")
     if out is None:
         return run.updates(plan, lambda: MemoryStore(plan), **how)
-    files = Results(
-        plan, {name: Path(out) / f"{name}.npy" for name in PARTS}, Path(out) / "report.json", overwrite
-    )
+    files = Results(plan, {name: Path(out) / f"{name}.npy" for name in PARTS}, Path(out) / "report.json", overwrite)
 
     def mapped(update: Update) -> Update:
         if update.recovery.report.finished:

@@ -36,11 +36,7 @@ class Outcome:
     error: str = ""
 
     def __str__(self) -> str:
-        return (
-            f"{self.status}: {self.error}"
-            if self.error
-            else f"{self.status}: {self.path.name}: {self.report}"
-        )
+        return f"{self.status}: {self.error}" if self.error else f"{self.status}: {self.path.name}: {self.report}"
 
 
 def _is_result(path: Path) -> bool:
@@ -57,11 +53,7 @@ def expand(paths: Paths, out: Path | None = None) -> list[Path]:
     found: dict[Path, Path] = {}
     for given in [paths] if isinstance(paths, str | PathLike) else paths:
         path = Path(given).expanduser()
-        matches = (
-            [path]
-            if path.exists()
-            else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
-        )
+        matches = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
         members = []
         for match in matches:
             if match.is_dir() and not io.is_stack(match):
@@ -190,9 +182,5 @@ def recover_files(
         `axes`, `quantizer`, `noise`, `tile`, `mask`, `threads`, `overwrite` and `progress` as in `recover`;
         `variable` as in `read`; `format` as in `write`, by default the input's. They override `settings`.
     """
-    given = {
-        field.name: options.pop(field.name) for field in dataclasses.fields(Settings) if field.name in options
-    }
-    return list(
-        outcomes(paths, out, settings_from(settings, replay).updated(Settings(method, **given)), **options)
-    )
+    given = {field.name: options.pop(field.name) for field in dataclasses.fields(Settings) if field.name in options}
+    return list(outcomes(paths, out, settings_from(settings, replay).updated(Settings(method, **given)), **options))

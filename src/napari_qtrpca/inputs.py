@@ -58,9 +58,7 @@ def stack_of_layer(data: Any, attributes: Mapping[str, Any], path: str | None = 
         return known.but(name=name) if shown else known.but(source=data, name=name, files=())
     rgb = bool(attributes.get("rgb"))
     stack = (
-        _of_xarray(data)
-        if hasattr(data, "dims")
-        else _of_array(data, [*attributes.get("axis_labels", ()), *"C" * rgb])
+        _of_xarray(data) if hasattr(data, "dims") else _of_array(data, [*attributes.get("axis_labels", ()), *"C" * rgb])
     )
     if "?" in stack.axes and rgb and len(data.shape) <= 4:
         stack = stack.but(axes="TYXC"[-len(data.shape) :])
@@ -71,13 +69,9 @@ def placed_like_layer(stack: Stack, attributes: Mapping[str, Any], axes: str) ->
     """The stack with a layer's scale, translation and units, whose dimensions are the first of `axes`."""
 
     def by_axis(key: str, plain: object) -> dict[str, Any]:
-        return {
-            axis: value for axis, value in zip(axes, attributes.get(key, ()), strict=False) if value != plain
-        }
+        return {axis: value for axis, value in zip(axes, attributes.get(key, ()), strict=False) if value != plain}
 
-    units = {
-        axis: symbol for axis, unit in by_axis("units", None).items() if (symbol := unit_symbol(str(unit)))
-    }
+    units = {axis: symbol for axis, unit in by_axis("units", None).items() if (symbol := unit_symbol(str(unit)))}
     scale = dict.fromkeys(units, 1.0) | {axis: float(step) for axis, step in by_axis("scale", 1).items()}
     return stack.but(
         scale=scale, position={axis: float(at) for axis, at in by_axis("translate", 0).items()}, units=units

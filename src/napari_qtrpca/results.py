@@ -26,11 +26,7 @@ def described_as(like: Stack, part: str) -> Stack:
     """The input's metadata as it applies to one result. Only `low_rank` has its no-data and its offsets."""
     if part == "low_rank":
         return like
-    envi = {
-        key: value
-        for key, value in like.metadata.get("envi", {}).items()
-        if not key.endswith("offset values")
-    }
+    envi = {key: value for key, value in like.metadata.get("envi", {}).items() if not key.endswith("offset values")}
     gdal = [item for item in like.metadata.get("gdal", ()) if item[0].get("role") != "offset"]
     return like.but(nodata=None, metadata=like.metadata | {"envi": envi, "gdal": gdal})
 
@@ -107,9 +103,7 @@ class Results:
         with closing(run.updates(self.plan, self._open_store, **how)) as updates:
             for update in updates:
                 if update.recovery.report.finished:
-                    with dask.config.set(
-                        num_workers=how.get("threads") or dask.config.get("num_workers", None)
-                    ):
+                    with dask.config.set(num_workers=how.get("threads") or dask.config.get("num_workers", None)):
                         self._save(update.recovery)
                 yield update
 

@@ -76,9 +76,7 @@ def guess_axes(shape: tuple[int, ...]) -> str:
     if len(shape) == 2:
         return "YX"
     if len(shape) != 3:
-        raise InputError(
-            f"Name the axes of an array of shape {shape} with axes=, using the letters R, T, Z, C, Y, X."
-        )
+        raise InputError(f"Name the axes of an array of shape {shape} with axes=, using the letters R, T, Z, C, Y, X.")
     first, middle, last = shape
     if last <= 4 < min(first, middle):
         return "YXC"
@@ -133,6 +131,8 @@ class Stack:
     def __post_init__(self) -> None:
         if "?" not in self.axes:
             object.__setattr__(self, "axes", checked_axes(self.axes, self.shape))
+        if self.wavelengths is not None:
+            object.__setattr__(self, "wavelengths", tuple(map(float, self.wavelengths)) or None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -191,9 +191,7 @@ def as_dask(source: Any, axes: str, chunks: list[int] | None = None) -> dask.arr
     pixels = np.prod([size for size, plane in zip(source.shape, planes, strict=True) if plane], dtype=float)
     depth = max(int((1 << 22) // max(pixels, 1)), 1)
     deepest = max((place for place, plane in enumerate(planes) if not plane), default=-1)
-    chunks = chunks or [
-        4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)
-    ]
+    chunks = chunks or [4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)]
     return da.from_array(
         _Windows(source, dtype), chunks, name=False, fancy=False, meta=np.empty((0,) * len(axes), dtype)
     )
@@ -220,9 +218,7 @@ class _Windows:
         spans = [range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks]
         if not all(spans):
             return np.empty([len(pick) for pick in picks if isinstance(pick, range)], self.dtype)
-        block = window(
-            self.source, tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans)
-        )
+        block = window(self.source, tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans))
         return block[tuple(0 if isinstance(pick, int) else slice(None, None, pick.step) for pick in picks)]
 
 

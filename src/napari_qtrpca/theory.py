@@ -53,8 +53,7 @@ def link(quantizer: Quantizer, noise: Dither, alpha: float = 1.0) -> Link:
     standard = (np.array(quantizer.boundaries)[:, None] - clean) / noise.scale
     lower, upper = ((1, 0), (0, 0)), ((0, 1), (0, 0))
     below, above = (
-        np.exp(np.pad(noise.log_density(standard), end, constant_values=-np.inf) - log_chance)
-        for end in (lower, upper)
+        np.exp(np.pad(noise.log_density(standard), end, constant_values=-np.inf) - log_chance) for end in (lower, upper)
     )
     slope = below - above
     if isinstance(noise, Logistic):
@@ -86,9 +85,7 @@ class _Sizes(NamedTuple):
         return cls(long, short, depth, math.prod(shape), math.log((long + short) * depth))
 
 
-def factorization_bound(
-    shape: tuple[int, ...], rank: int, outliers: int, link: Link, repeats: int = 1
-) -> Bound:
+def factorization_bound(shape: tuple[int, ...], rank: int, outliers: int, link: Link, repeats: int = 1) -> Bound:
     """Theorem 1: the error of the problem that `TFQRPCA` solves, with `outliers` corrupted entries."""
     n, alpha, ratio = _Sizes.of(shape, rank), link.alpha, link.steepness / max(link.flatness, 1e-300)
     spiked = math.sqrt(2 * outliers / n.entries)
@@ -97,9 +94,7 @@ def factorization_bound(
         24 * ratio * math.sqrt(rank * n.log / (repeats * n.short)),
         4 * math.sqrt(alpha * ratio * mixed / n.entries),
     )
-    return Bound(
-        min(2 * alpha * (1 + spiked), error), min(2 * alpha * (1 + 2 * spiked), error + 2 * alpha * spiked)
-    )
+    return Bound(min(2 * alpha * (1 + spiked), error), min(2 * alpha * (1 + 2 * spiked), error + 2 * alpha * spiked))
 
 
 def factorization_limit(
@@ -109,9 +104,7 @@ def factorization_limit(
     n = _Sizes.of(shape, rank)
     share, lost = outliers / n.entries, outliers // n.short
     if share >= 0.5 or rank / n.short * (n.entries - outliers) < 64:
-        raise InputError(
-            "Theorem 2 needs fewer than half the entries corrupted, and a larger tensor: see Eq. (26)."
-        )
+        raise InputError("Theorem 2 needs fewer than half the entries corrupted, and a larger tensor: see Eq. (26).")
     freedom = max(rank * n.long * n.depth - rank * lost - 64, 0) / (n.entries - n.short * lost)
     return math.sqrt(1 - 2 * share) * min(alpha / math.sqrt(8), deviation / 16 * math.sqrt(freedom / repeats))
 
@@ -120,9 +113,7 @@ def convex_bound(shape: tuple[int, ...], rank: int, outliers: int, link: Link, r
     """Theorem 3: the error of the problem that `TNNQRPCA` solves, with the unspecified constant as 1."""
     n = _Sizes.of(shape, rank)
     rates = n.log * math.sqrt(rank / n.short) + outliers / n.short * math.sqrt(n.log / (n.depth * n.long))
-    total = math.sqrt(
-        2 * link.alpha * link.steepness / max(link.separation, 1e-300) * rates / math.sqrt(repeats)
-    )
+    total = math.sqrt(2 * link.alpha * link.steepness / max(link.separation, 1e-300) * rates / math.sqrt(repeats))
     return Bound(total, total + 2 * link.alpha * math.sqrt(2 * outliers / n.entries))
 
 
@@ -141,8 +132,7 @@ def incoherence(tensor: NDArray, rank: int | None = None) -> float:
     n = _Sizes.of(tensor.shape, rank := rank or tsvd.tubal_rank(tensor))
     left, _, right = (factor[..., :rank] for factor in tsvd.t_svd(tensor))
     spreads = [
-        (factor**2).reshape(n.depth, -1, rank).sum(axis=(0, 2)).max() * factor.shape[-2]
-        for factor in (left, right)
+        (factor**2).reshape(n.depth, -1, rank).sum(axis=(0, 2)).max() * factor.shape[-2] for factor in (left, right)
     ]
     joint = np.abs(tsvd.t_product(left, tsvd.t_transpose(right))).max() ** 2 * n.entries
     return float(max(*spreads, joint) * n.depth / rank)
@@ -153,9 +143,7 @@ def fisher_information(
 ) -> NDArray:
     """What one entry's repeats say of each clean value, with outliers as in `simulate.degrade`."""
     if not noise.complete or not 0 <= outlier_rate < 1 or repeats < 1:
-        raise InputError(
-            "Give all of the noise's fields, an outlier rate from 0 to below 1, and at least one repeat."
-        )
+        raise InputError("Give all of the noise's fields, an outlier rate from 0 to below 1, and at least one repeat.")
     mixture = Mixture(quantizer, noise, repeats)
     mixture.shares = np.array([1 - outlier_rate, outlier_rate, 0])
     return np.interp(values, mixture.grid, mixture.information(mixture.table()))
@@ -203,9 +191,7 @@ def best_dither(
     values = np.linspace(low, high, 1001) if values is None else values
 
     def variance(log_scale: float) -> float:
-        information = fisher_information(
-            values, quantizer, family(math.exp(log_scale)), repeats, outlier_rate
-        )
+        information = fisher_information(values, quantizer, family(math.exp(log_scale)), repeats, outlier_rate)
         return math.log(np.mean(1 / (information + 1e-30)))
 
     span = math.log((high - low) / (40 * quantizer.levels)), math.log(high - low)

@@ -33,9 +33,7 @@ class Subcommands(click.Group):
             raise click.ClickException(" ".join(str(error).split())) from None
 
 
-@click.group(
-    cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=Subcommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="napari-qtrpca")
 def main() -> None:
     """Split noisy, quantized, corrupted image stacks into their clean part and their outliers."""

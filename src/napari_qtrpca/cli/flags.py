@@ -15,8 +15,7 @@ from napari_qtrpca.solvers import METHODS
 
 def _entries() -> list[form.Entry]:
     entries = {
-        entry.name: entry
-        for entry in (form.AXES, form.VARIABLE, form.METHOD, *form.QUANTIZER, form.NOISE, form.TILE)
+        entry.name: entry for entry in (form.AXES, form.VARIABLE, form.METHOD, *form.QUANTIZER, form.NOISE, form.TILE)
     }
     for kinds in NOISES, METHODS:
         declared = [(name, entry) for name, kind in kinds.items() for entry in form.entries_of(kind)]
@@ -35,9 +34,7 @@ def with_settings(function: Callable[..., None]) -> Callable[..., None]:
         if entry.choices == ("no", "yes"):
             function = click.option(flag, flag_value="yes", default=None, help=entry.help)(function)
         else:
-            function = click.option(flag, metavar="|".join(entry.choices) or "VALUE", help=entry.help)(
-                function
-            )
+            function = click.option(flag, metavar="|".join(entry.choices) or "VALUE", help=entry.help)(function)
     function = click.option(
         "--replay", is_flag=True, help="Apply the estimates in --settings too, not only what was given."
     )(function)
@@ -55,7 +52,5 @@ def settings_of(flags: dict[str, Any]) -> Settings:
         if held and typed.get(key, texts[key]).lower().replace("-", "") != texts[key].lower():
             texts = {name: text for name, text in texts.items() if name not in vars(held)}
     if {"levels", "boundaries", "quantizer"} & set(typed):
-        texts = {
-            name: text for name, text in texts.items() if name not in [entry.name for entry in form.QUANTIZER]
-        }
+        texts = {name: text for name, text in texts.items() if name not in [entry.name for entry in form.QUANTIZER]}
     return form.from_form(texts | typed)

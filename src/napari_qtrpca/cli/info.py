@@ -27,10 +27,7 @@ def _understood(stack: Stack) -> Iterator[tuple[str, object]]:
         if values:
             yield (
                 label,
-                ", ".join(
-                    f"{axis} {value:.10g} {stack.units.get(axis, '')}".strip()
-                    for axis, value in values.items()
-                ),
+                ", ".join(f"{axis} {value:.10g} {stack.units.get(axis, '')}".strip() for axis, value in values.items()),
             )
     if stack.nodata is not None:
         yield "no-data", stack.nodata

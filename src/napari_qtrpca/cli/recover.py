@@ -29,9 +29,7 @@ def _cluster(address: str | None) -> Iterator[None]:
 
         client = Client(address)
     except ModuleNotFoundError:
-        raise InputError(
-            '--scheduler needs the "cluster" extra: pip install "napari-qtrpca[cluster]"'
-        ) from None
+        raise InputError('--scheduler needs the "cluster" extra: pip install "napari-qtrpca[cluster]"') from None
     except (OSError, ValueError) as error:
         raise InputError(f"No dask scheduler answers at {address}: {error}") from None
     with client:
@@ -48,14 +46,10 @@ def _cluster(address: str | None) -> Iterator[None]:
 )
 @format_flag
 @click.option("--overwrite", is_flag=True, help="Replace results that are already there.")
-@click.option(
-    "--mask", type=click.Path(path_type=Path), help="An image that is not 0 where entries are invalid."
-)
+@click.option("--mask", type=click.Path(path_type=Path), help="An image that is not 0 where entries are invalid.")
 @click.option("--threads", type=click.IntRange(1), help="By default, all cores.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the tiles on this dask.distributed cluster.")
-@click.option(
-    "--progress/--no-progress", default=None, help="Show a progress bar. By default, on a terminal."
-)
+@click.option("--progress/--no-progress", default=None, help="Show a progress bar. By default, on a terminal.")
 @with_settings
 def command(inputs: tuple[str, ...], out: Path, scheduler: str | None, **flags: Any) -> None:
     """Split each of INPUTS into <name>_low_rank, <name>_sparse and <name>_report.json.

@@ -16,12 +16,8 @@ LISTING = "\b\n" + "\n".join(f"{name:<8} {each.title}" for name, each in EXPERIM
 @click.command(epilog=LISTING)
 @click.argument("name", type=click.Choice(list(EXPERIMENTS), case_sensitive=False), metavar="NAME")
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--out", default="reproduced", show_default=True, type=click.Path(file_okay=False, path_type=Path)
-)
-@click.option(
-    "--trials", default=1, show_default=True, type=click.IntRange(1), help="The seeds to average over."
-)
+@click.option("--out", default="reproduced", show_default=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--trials", default=1, show_default=True, type=click.IntRange(1), help="The seeds to average over.")
 @click.option("--overwrite", is_flag=True, help="Replace an earlier table and plot.")
 def command(name: str, files: tuple[Path, ...], out: Path, trials: int, overwrite: bool) -> None:
     """Run the experiment NAME, and write NAME.csv and NAME.png.

@@ -44,12 +44,8 @@ def _choices(annotation: Any) -> tuple[str, ...]:
 def entries_of(kind: type) -> list[Entry]:
     """The entries of an options class: its own first, and then those that every method has."""
     hints = {name: field.annotation for name, field in kind.__pydantic_fields__.items()}  # type: ignore[attr-defined]
-    fields = sorted(
-        dataclasses.fields(kind), key=lambda field: field.name in ("tolerance", "max_iterations", "tubes")
-    )
-    return [
-        Entry(f.name, f.metadata["description"], as_text(f.default), _choices(hints[f.name])) for f in fields
-    ]
+    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in ("tolerance", "max_iterations", "tubes"))
+    return [Entry(f.name, f.metadata["description"], as_text(f.default), _choices(hints[f.name])) for f in fields]
 
 
 _GENERAL = {entry.name: entry for entry in entries_of(Settings)}
@@ -62,9 +58,7 @@ QUANTIZER = [
         'Say "none" to take data with few distinct values as unquantized.',
         choices=(AUTO, "none"),
     ),
-    Entry(
-        "levels", "The number of equal steps across value_range (0 to 1 by default), in place of boundaries."
-    ),
+    Entry("levels", "The number of equal steps across value_range (0 to 1 by default), in place of boundaries."),
     *entries_of(Quantizer),
 ]
 
@@ -74,9 +68,7 @@ def _value(name: str, text: str, listed: bool) -> Any:
     parts = [part for part in re.split(r"[\s,;]+", text.strip(" ()[]")) if part]
     if name == "protect":
         ranges = [re.fullmatch(r"(\d{1,9})-(\d{1,9})", part) for part in parts]
-        spans = [
-            range(int(r[1]), int(r[2]) + 1) if r else [part] for r, part in zip(ranges, parts, strict=True)
-        ]
+        spans = [range(int(r[1]), int(r[2]) + 1) if r else [part] for r, part in zip(ranges, parts, strict=True)]
         if sum(map(len, spans)) > MOST_LISTED or not all(spans):
             raise InputError(f"protect: {text!r} is not a list of bands such as 3, 10-14.")
         return [band for span in spans for band in span]
@@ -126,12 +118,8 @@ def from_form(form: Mapping[str, str]) -> Settings:
         **{name: texts.pop(name) for name in ("axes", "tile", "variable") if name in texts},  # type: ignore[arg-type]
     )
     for name in texts:
-        owners = [
-            each for each, kind in (METHODS | NOISES).items() if name in {e.name for e in entries_of(kind)}
-        ]
-        raise InputError(
-            f"{name} is an option of {', '.join(owners) or 'nothing'}; choose that with method or noise."
-        )
+        owners = [each for each, kind in (METHODS | NOISES).items() if name in {e.name for e in entries_of(kind)}]
+        raise InputError(f"{name} is an option of {', '.join(owners) or 'nothing'}; choose that with method or noise.")
     return settings
 
 

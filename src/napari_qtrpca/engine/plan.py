@@ -49,13 +49,9 @@ class Plan:
     def checked(cls, source: Source, given: Settings) -> Self:
         """Raise `InputError` for all that can be told without reading the data."""
         method, sizes = given.method or Auto(), source.stack.sizes
-        if missing := set((method.tubes or "").upper()) - set(source.stack.axes):
-            raise InputError(
-                f"tubes names {', '.join(sorted(missing))}, but the data's axes are {source.stack.axes}."
-            )
-        plan = cls(
-            source, given, Grid.of(sizes, method, given.tile), method, given.quantizer or None, given.noise
-        )
+        if missing := set(method.tubes or "") - set(source.stack.axes):
+            raise InputError(f"tubes names {', '.join(sorted(missing))}, but the data's axes are {source.stack.axes}.")
+        plan = cls(source, given, Grid.of(sizes, method, given.tile), method, given.quantizer or None, given.noise)
         shape = plan.problem_shape(plan.grid.extent((0,) * len(RESULT_AXES)))
         method.check(shape, sizes["C"])
         for value in vars(given.noise).values() if given.noise else ():
@@ -79,15 +75,11 @@ class Plan:
         """About the most memory that solving one tile takes."""
         largest = self.grid.extent(tuple(len(cores) // 2 for cores in self.grid.cores))
         stack = self.source.stack
-        return math.prod(shape_of(largest)) * (
-            4 * COPIES_OF_A_TILE + 2 * stack.sizes["R"] * stack.dtype.itemsize
-        )
+        return math.prod(shape_of(largest)) * (4 * COPIES_OF_A_TILE + 2 * stack.sizes["R"] * stack.dtype.itemsize)
 
     def problem_shape(self, region: Region) -> tuple[int, ...]:
         return tuple(
-            size
-            for axis, size in zip(RESULT_AXES, shape_of(region), strict=True)
-            if axis in self.tubes + "YX"
+            size for axis, size in zip(RESULT_AXES, shape_of(region), strict=True) if axis in self.tubes + "YX"
         )
 
     def read(self, region: Region) -> Observed:
@@ -129,18 +121,9 @@ class Plan:
         channels, given = slice(0, self.source.stack.sizes["C"]), self.given
         quantizer = self.quantizer
         by_band = given.noise and any(isinstance(value, tuple) for value in vars(given.noise).values())
-        if (
-            given.quantizer is None
-            and self.method.uses_noise
-            and not isinstance(given.noise, Poisson)
-            and not by_band
-        ):
+        if given.quantizer is None and self.method.uses_noise and not isinstance(given.noise, Poisson) and not by_band:
             quantizer = infer_quantizer(Observed(values, valid))
-        size = (
-            max(map(abs, quantizer.span))
-            if quantizer
-            else _typical_size(values if valid is None else values[valid])
-        )
+        size = max(map(abs, quantizer.span)) if quantizer else _typical_size(values if valid is None else values[valid])
         unit = 2.0 ** min(math.frexp(size)[1], 1023)
         method, quantizer, noise = (rescaled(each, 1 / unit) for each in (self.method, quantizer, self.noise))
         plan = dataclasses.replace(self, unit=unit, method=method, quantizer=quantizer, noise=noise)
@@ -160,9 +143,7 @@ class Plan:
     def estimates(self, measured: dict[str, float]) -> Settings:
         """In the data's units, whatever the data decided any part of. `measured` comes from the solution."""
         weighted = {
-            name: value
-            for name, value in measured.items()
-            if getattr(self.method, name.replace("radius", "weight"))
+            name: value for name, value in measured.items() if getattr(self.method, name.replace("radius", "weight"))
         }
         open_fields = {name: value for name, value in weighted.items() if getattr(self.method, name) is None}
         method = dataclasses.replace(self.method, **open_fields)  # type: ignore[arg-type]
@@ -173,9 +154,7 @@ class Plan:
             "noise": rescaled(self.noise, self.unit),
             "tile": self.grid.side,
         }
-        return Settings(
-            **{name: value for name, value in found.items() if value != getattr(self.given, name)}
-        )  # type: ignore[arg-type]
+        return Settings(**{name: value for name, value in found.items() if value != getattr(self.given, name)})  # type: ignore[arg-type]
 
 
 def _typical_size(values: NDArray) -> float:
@@ -193,7 +172,5 @@ def _problems_first(sample: Observed, tubes: str) -> tuple[Observed, int]:
         return np.ascontiguousarray(rearranged(array, f"{before}TZC{after}", f"{before}{order}{after}"))
 
     valid = None if sample.valid is None else arranged(sample.valid, "R", "YX")
-    sample = sample.but(
-        data=arranged(sample.data, "R", "YX"), valid=valid, channel=arranged(sample.channel, "", "")
-    )
+    sample = sample.but(data=arranged(sample.data, "R", "YX"), valid=valid, channel=arranged(sample.channel, "", ""))
     return sample, len(order) - len(tubes)

@@ -30,18 +30,14 @@ def cropped(plan: Plan, wanted: dict[str, slice]) -> tuple[Plan, dict[str, int]]
     shrink = min(math.sqrt(VOXELS / (math.prod(lengths[axis] for axis in "TZC") * height * width)), 1)
     lengths |= {"Y": max(int(height * shrink), SMALLEST_SIDE), "X": max(int(width * shrink), SMALLEST_SIDE)}
     ranges = {
-        axis: _around((wanted[axis].start + wanted[axis].stop) // 2, lengths[axis], sizes[axis])
-        for axis in stack.axes
+        axis: _around((wanted[axis].start + wanted[axis].stop) // 2, lengths[axis], sizes[axis]) for axis in stack.axes
     }
     part = stack.but(source=window(stack.source, tuple(ranges.values())), files=())
     mask = plan.source.mask
     if mask is not None:
         mask = window(
             mask,
-            tuple(
-                span if size > 1 else slice(0, 1)
-                for span, size in zip(ranges.values(), mask.shape, strict=True)
-            ),
+            tuple(span if size > 1 else slice(0, 1) for span, size in zip(ranges.values(), mask.shape, strict=True)),
         )
     settings = plan.given.updated(plan.estimates({}))
     settings = dataclasses.replace(settings, method=rescaled(plan.method, plan.unit), tile="whole")

@@ -100,15 +100,9 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
                 raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MB")
             fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
         except (OSError, ValueError, RecursionError) as error:
-            raise InputError(
-                f"{path} is not a settings file: {getattr(error, 'strerror', None) or error}."
-            ) from None
-        if not isinstance(fields, dict) or set(fields) & {
-            field.name for field in dataclasses.fields(Settings)
-        }:
-            raise InputError(
-                f'{path} must hold its settings under "given", as in {{"given": {{"axes": "CYX"}}}}.'
-            )
+            raise InputError(f"{path} is not a settings file: {getattr(error, 'strerror', None) or error}.") from None
+        if not isinstance(fields, dict) or set(fields) & {field.name for field in dataclasses.fields(Settings)}:
+            raise InputError(f'{path} must hold its settings under "given", as in {{"given": {{"axes": "CYX"}}}}.')
         if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise InputError(
                 f"{path} has format_version {fields['format_version']!r}. Upgrade napari-qtrpca to read it."

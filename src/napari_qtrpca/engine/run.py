@@ -55,9 +55,7 @@ def updates(
         cancel or threading.Event(),
     )
     store = open_store()
-    arrays = {
-        name: as_dask(a, plan.source.result_axes) if store.shared else a for name, a in store.arrays.items()
-    }
+    arrays = {name: as_dask(a, plan.source.result_axes) if store.shared else a for name, a in store.arrays.items()}
     recovery = Recovery(*(arrays.get(name) for name in PARTS), Report(given=plan.given), plan)  # type: ignore[call-arg, arg-type]
 
     def report(**fields: object) -> None:

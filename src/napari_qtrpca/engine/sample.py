@@ -29,9 +29,7 @@ def draw_sample(source: Source, tubes: str) -> tuple[NDArray, NDArray | None]:
     """The crossings of a few runs of rows and columns, which keep both the patches and the tubal rank."""
     sizes = source.stack.sizes
     lengths = run_lengths(sizes, tubes + "C", SAMPLE_DEPTH)
-    planes = tuple(
-        slice((sizes[axis] - lengths[axis]) // 2, (sizes[axis] + lengths[axis]) // 2) for axis in "TZC"
-    )
+    planes = tuple(slice((sizes[axis] - lengths[axis]) // 2, (sizes[axis] + lengths[axis]) // 2) for axis in "TZC")
     pixels = int(np.clip(SAMPLE_ENTRIES // math.prod(lengths.values()), 32**2, 320**2))
     side = math.isqrt(pixels)
     rows = _runs(sizes["Y"], max(side, pixels // sizes["X"]))
@@ -60,9 +58,7 @@ def _richest(
         return valid.mean() * (1 if present.size and present.min() < present.max() else 1e-9)
 
     steps = lengths | {"Y": 2 * side, "X": 2 * side}
-    grid = Grid(
-        tuple(tuple(spans(source.stack.sizes[axis], steps[axis])) for axis in RESULT_AXES), 0, 2 * side
-    )
+    grid = Grid(tuple(tuple(spans(source.stack.sizes[axis], steps[axis])) for axis in RESULT_AXES), 0, 2 * side)
     places, best = list(grid), worth(values, valid)
     for tried, place in enumerate(np.random.default_rng(0).permutation(len(places))):
         if best > 0.1 or (best and tried >= 64):

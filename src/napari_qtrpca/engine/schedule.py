@@ -61,17 +61,12 @@ def on_threads(
         if stop.is_set():
             raise Cancelled
         with using_threads(threads // outer, stop):
-            report, split = solve_tile(
-                plan, index, watch, live and not store.shared and len(tiles) <= 4 * threads
-            )
+            report, split = solve_tile(plan, index, watch, live and not store.shared and len(tiles) <= 4 * threads)
             store.put(index, split, report)
         news.put(News(index, report, True))
 
     # Dask starts ready tasks in the reverse order of their keys, and pictures should fill from the top.
-    tasks = [
-        dask.delayed(task)(index, dask_key_name=("qtrpca-tile", len(tiles) - n))
-        for n, index in enumerate(tiles)
-    ]
+    tasks = [dask.delayed(task)(index, dask_key_name=("qtrpca-tile", len(tiles) - n)) for n, index in enumerate(tiles)]
     with ThreadPoolExecutor(outer) as pool, ThreadPoolExecutor(1) as driver:
         run = driver.submit(dask.compute, *tasks, scheduler="threads", pool=pool, optimize_graph=False)
         run.add_done_callback(lambda _: news.put(None))
@@ -98,9 +93,7 @@ def _remote_task(job: tuple[Plan, Store | None], index: Index) -> tuple[Index, T
     return index, report, None if store else split
 
 
-def on_cluster(
-    client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event
-) -> Iterator[News]:
+def on_cluster(client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event) -> Iterator[News]:
     """Workers read their own tiles, and write them too unless the results are wanted in this process."""
     from distributed import as_completed
 

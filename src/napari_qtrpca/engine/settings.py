@@ -29,9 +29,7 @@ def _one_of(kinds: Mapping[str, type], base: type) -> tuple[Any, Any]:
         if isinstance(value, str):
             value = {"name": value}
         if isinstance(value, dict):
-            return by_name(kinds, value.get("name"))(
-                **{key: held for key, held in value.items() if key != "name"}
-            )
+            return by_name(kinds, value.get("name"))(**{key: held for key, held in value.items() if key != "name"})
         if value is None or isinstance(value, base):
             return value
         raise ValueError(f"give an instance, such as {next(iter(kinds))}(), not {value!r}")
@@ -65,9 +63,9 @@ class Settings:
         PlainSerializer(lambda value: value and chosen(value)),
     ] = option(None, "The quantizer. By default it is inferred from data with few distinct values.")
     noise: Annotated[Noise | None, *_one_of(NOISES, Noise)] = option(None, "The kind of noise.")  # type: ignore[valid-type]
-    tile: Annotated[
-        Annotated[int, Field(ge=SMALLEST_TILE)] | Literal["whole"] | None, BeforeValidator(_lower_case)
-    ] = option(None, 'The side of a tile in pixels, or "whole" for no tiles.')
+    tile: Annotated[Annotated[int, Field(ge=SMALLEST_TILE)] | Literal["whole"] | None, BeforeValidator(_lower_case)] = (
+        option(None, 'The side of a tile in pixels, or "whole" for no tiles.')
+    )
     variable: str | None = option(None, "Which array to read from a file that holds several.")
 
     def updated(self, other: Self) -> Self:

@@ -34,9 +34,7 @@ class Source:
             raise InputError(f"The data is empty, or its size is unknown: its shape is {stack.shape}.")
         for axis, most in MOST.items():
             if stack.sizes[axis] > most:
-                raise InputError(
-                    f"Axis {axis} has {stack.sizes[axis]} entries; the limit is {most}. Check axes=."
-                )
+                raise InputError(f"Axis {axis} has {stack.sizes[axis]} entries; the limit is {most}. Check axes=.")
         if math.prod(stack.shape) > MOST_VOXELS:
             raise InputError(f"The shape {stack.shape} is past the limit of 2^42 entries.")
         if stack.axes == "R":
@@ -53,9 +51,7 @@ class Source:
 
     @property
     def result_dtype(self) -> np.dtype:
-        return np.dtype(
-            np.float64 if self.stack.dtype.kind == "f" and self.stack.dtype.itemsize >= 8 else np.float32
-        )
+        return np.dtype(np.float64 if self.stack.dtype.kind == "f" and self.stack.dtype.itemsize >= 8 else np.float32)
 
     def read(self, region: Region) -> tuple[NDArray, NDArray | None]:
         """The raw values, and where they are valid, or `None` if all are."""
@@ -67,9 +63,7 @@ class Source:
         if stack.nodata is not None:
             # A header's decimal number means the nearest value of the data's own type.
             with np.errstate(over="ignore"):
-                gaps.append(
-                    values == (values.dtype.type(stack.nodata) if values.dtype.kind == "f" else stack.nodata)
-                )
+                gaps.append(values == (values.dtype.type(stack.nodata) if values.dtype.kind == "f" else stack.nodata))
         if self.mask is not None:
             spans = (
                 ranges[axis] if size > 1 else slice(0, 1)
@@ -81,9 +75,7 @@ class Source:
         valid = None
         for gap in filter(np.any, gaps):
             valid = np.broadcast_to(~gap, values.shape) if valid is None else valid & ~gap
-        return rearranged(values, stack.axes, AXES), None if valid is None else rearranged(
-            valid, stack.axes, AXES
-        )
+        return rearranged(values, stack.axes, AXES), None if valid is None else rearranged(valid, stack.axes, AXES)
 
 
 def _aligned(mask: Any, stack: Stack) -> Any:
@@ -109,12 +101,7 @@ def as_levels(values: NDArray, valid: NDArray | None, quantizer: Quantizer, stri
     codes = np.arange(quantizer.levels, dtype=float) if quantizer.codes is None else np.array(quantizer.codes)
     values = np.ascontiguousarray(values if valid is None else np.where(valid, values, codes[0]))
     dtype = np.uint8 if quantizer.levels <= 256 else np.uint16
-    if (
-        quantizer.codes is None
-        and values.dtype.kind in "bui"
-        and values.min() >= 0
-        and values.max() < len(codes)
-    ):
+    if quantizer.codes is None and values.dtype.kind in "bui" and values.min() >= 0 and values.max() < len(codes):
         return values.astype(dtype, copy=False)
     order = np.argsort(codes).astype(dtype)
     ordered, levels = codes[order], np.empty(values.shape, dtype)

@@ -53,14 +53,10 @@ class MemoryStore:
 
     def __init__(self, plan: Plan) -> None:
         if not fits_in_memory(plan):
-            raise InputError(
-                f"Results of shape {plan.source.result_shape} do not fit in memory. Pass out= a folder."
-            )
+            raise InputError(f"Results of shape {plan.source.result_shape} do not fit in memory. Pass out= a folder.")
         self.grid, source = plan.grid, plan.source
         self.arrays = {name: np.zeros(source.result_shape, source.result_dtype) for name in PARTS}
-        self.views = Split(
-            *(rearranged(array, source.result_axes, RESULT_AXES) for array in self.arrays.values())
-        )
+        self.views = Split(*(rearranged(array, source.result_axes, RESULT_AXES) for array in self.arrays.values()))
         self.tiles: dict[Index, NDArray] = {}
 
     def finished(self) -> dict[Index, TileReport]:
@@ -143,8 +139,7 @@ class TileFiles:
     def finished(self) -> dict[Index, TileReport]:
         found = self.folder.glob("*.json")
         return {
-            tuple(map(int, path.stem.split("_"))): TileReport.model_validate_json(path.read_bytes())
-            for path in found
+            tuple(map(int, path.stem.split("_"))): TileReport.model_validate_json(path.read_bytes()) for path in found
         }
 
     def put(self, index: Index, split: Split, report: TileReport | None) -> None:
@@ -171,8 +166,7 @@ class TileFiles:
             wanted, shape = inside(shared, core), shape_of(core)
             if name == "sparse":
                 ends = [
-                    np.ravel_multi_index([(part.start, part.stop - 1)[end] for part in wanted], shape)
-                    for end in (0, 1)
+                    np.ravel_multi_index([(part.start, part.stop - 1)[end] for part in wanted], shape) for end in (0, 1)
                 ]
                 places, values, stored = self._load(index, "places"), stored, np.zeros(shape, self.dtype)
                 if places is None:

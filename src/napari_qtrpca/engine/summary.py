@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.tile_task import MOST_LEFTOVERS, TileReport
 from napari_qtrpca.options.declare import rescaled
@@ -28,8 +30,7 @@ def opening(plan: Plan) -> dict[str, Any]:
     """The report's fields that are known before any tile is solved."""
     stack = plan.source.stack
     selection = [
-        {k: v * plan.unit if k.endswith("radius") else v for k, v in trial.items()}
-        for trial in plan.selection
+        {k: v * plan.unit if k.endswith("radius") else v for k, v in trial.items()} for trial in plan.selection
     ]
     return {
         "summary": describe(plan),
@@ -47,14 +48,16 @@ def closing(plan: Plan, tiles: Collection[TileReport]) -> dict[str, Any]:
     """The report's fields that all the tiles together give."""
     share = sum(tile.outliers for tile in tiles) / max(sum(tile.valid for tile in tiles), 1)
     remarks = sorted({remark for tile in tiles for remark in tile.remarks.split(", ") if remark})
-    leftover = sorted(
-        (place for tile in tiles for place in tile.leftover), key=lambda place: -place.correlation
-    )
+    leftover = sorted((place for tile in tiles for place in tile.leftover), key=lambda place: -place.correlation)
     residual = "no structure is left in the residual"
     if leftover:
         where = ", ".join(f"{axis} {start}:{stop}" for axis, (start, stop) in leftover[0].region.items())
         residual = f"structure is left in the residual, most of all at {where}"
-    words = [describe(plan), f"{100 * share:.2g}% outliers" + (f" ({', '.join(remarks)})" if remarks else "")]
+    words = [
+        describe(plan),
+        f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}% outliers"
+        + (f" ({', '.join(remarks)})" if remarks else ""),
+    ]
     richest = max(tiles, key=lambda tile: tile.rank)
     return {
         "summary": ", ".join(words + [f"in {len(tiles)} tiles"] * (len(tiles) > 1)),

@@ -19,9 +19,10 @@ from napari_qtrpca.maths.threads import spans
 from napari_qtrpca.solvers.base import Parts, Step, Stop, run_steps
 
 CELL = 32
+MILESTONE = 0.3  # of a tile's progress between previews, at most
 MOST_LEFTOVERS = 8
 MOST_SINGULAR_VALUES = 200
-PREVIEW_SHARE = 0.04  # of the time, at most, goes to splitting unfinished estimates
+PREVIEW_SHARE = 0.04  # of the time goes to splitting unfinished estimates
 
 
 class Split(NamedTuple):
@@ -54,9 +55,7 @@ def _as_split(plan: Plan, index: Index, observed: Observed, parts: Parts) -> Spl
     extent, dtype = plan.grid.extent(index), plan.source.result_dtype
     core, shape = inside(plan.grid.core(index), extent), shape_of(extent)
     low_rank, sparse = (
-        np.multiply(part, plan.unit, dtype=np.result_type(part, dtype))
-        .astype(dtype, copy=False)
-        .reshape(shape)
+        np.multiply(part, plan.unit, dtype=np.result_type(part, dtype)).astype(dtype, copy=False).reshape(shape)
         for part in (parts.low_rank, parts.sparse)
     )
     chance = parts.sparse != 0 if parts.outlier_probability is None else parts.outlier_probability
@@ -96,19 +95,15 @@ def _progress(step: Step, convergence: list[float], tolerance: float) -> float:
     return min(math.log(first / max(step.residual, tolerance)) / math.log(first / tolerance), 0.95)
 
 
-def solve_tile(
-    plan: Plan, index: Index, watch: Watcher | None = None, live: bool = False
-) -> tuple[TileReport, Split]:
+def solve_tile(plan: Plan, index: Index, watch: Watcher | None = None, live: bool = False) -> tuple[TileReport, Split]:
     """Read and solve one tile. `watch` hears of each step and, if `live`, is shown some of the splits."""
     extent, core, report = plan.grid.extent(index), plan.grid.core(index), TileReport()
     observed = plan.observe(extent)
     if observed.known is not None and not observed.known.any():
         nothing = np.zeros(observed.shape, np.float32)
-        return TileReport(stop=Stop.CONVERGED, progress=1), _as_split(
-            plan, index, observed, Parts(nothing, nothing)
-        )
+        return TileReport(stop=Stop.CONVERGED, progress=1), _as_split(plan, index, observed, Parts(nothing, nothing))
 
-    due, shown = 0.0, 0
+    due, milestone = 0.0, 0.0
     for step, report.stop in run_steps(plan.method, plan.method.steps(observed)):
         report.convergence.append(float(f"{step.residual:.3g}"))
         report.progress = max(report.progress, _progress(step, report.convergence, plan.method.tolerance))
@@ -118,8 +113,11 @@ def solve_tile(
         )
         if watch and report.stop == Stop.RUNNING:
             start, preview = time.perf_counter(), None
-            if live and (start >= due or (shown == 1 and report.progress > 0.7)):
-                preview, shown = _as_split(plan, index, observed, step.parts()), shown + 1
+            if live and (start >= due or report.progress >= milestone):
+                preview, milestone = (
+                    _as_split(plan, index, observed, step.parts()),
+                    report.progress + MILESTONE,
+                )
             watch(index, report.model_copy(), preview)
             due = start + max((time.perf_counter() - start) / PREVIEW_SHARE, 0.2) if preview else due
 
@@ -131,7 +129,5 @@ def solve_tile(
     report.outliers = int(np.count_nonzero(split.outlier_probability > 0.5))
     if parts.misfit is not None:
         misfit = parts.misfit.reshape(shape_of(extent))[within]
-        report.leftover = _leftover(
-            misfit if known is None else misfit * known, core, plan.source.result_axes
-        )
+        report.leftover = _leftover(misfit if known is None else misfit * known, core, plan.source.result_axes)
     return report, split

@@ -31,9 +31,7 @@ def run_lengths(sizes: Mapping[str, int], together: str, deepest: int | None) ->
 
 def inside(region: Region, outer: Region) -> Region:
     """`region`, counted from the corner of `outer`."""
-    return tuple(
-        slice(part.start - of.start, part.stop - of.start) for part, of in zip(region, outer, strict=True)
-    )
+    return tuple(slice(part.start - of.start, part.stop - of.start) for part, of in zip(region, outer, strict=True))
 
 
 def shape_of(region: Region) -> tuple[int, ...]:
@@ -61,13 +59,7 @@ class Grid:
             small = depth * sizes["Y"] * sizes["X"] <= method.whole_voxels
             side = max(math.isqrt(pixels), pixels // narrow, SMALLEST_DEFAULT_SIDE)
             uncut = all(lengths[axis] == sizes[axis] for axis in method.tube_axes(sizes))
-            tile = (
-                side
-                if not small
-                else "whole"
-                if uncut
-                else max(sizes["Y"], sizes["X"], SMALLEST_DEFAULT_SIDE)
-            )
+            tile = side if not small else "whole" if uncut else max(sizes["Y"], sizes["X"], SMALLEST_DEFAULT_SIDE)
         lengths |= {axis: sizes[axis] if tile == "whole" else tile for axis in "YX"}
         cores = tuple(tuple(spans(sizes[axis], lengths[axis])) for axis in RESULT_AXES)
         return cls(cores, 0 if tile == "whole" else min(MARGIN, tile // 4), tile)
@@ -97,9 +89,7 @@ class Grid:
         along = []
         for axis, wanted in enumerate(region):
             cores = self.cores[axis]
-            shared = (
-                _common(wanted, cores[i] if cores_only else self._extent(axis, i)) for i in range(len(cores))
-            )
+            shared = (_common(wanted, cores[i] if cores_only else self._extent(axis, i)) for i in range(len(cores)))
             along.append([(place, part) for place, part in enumerate(shared) if part.start < part.stop])
         for pairs in product(*along):
             yield tuple(place for place, _ in pairs), tuple(part for _, part in pairs)
@@ -111,14 +101,10 @@ class Grid:
             len(self.cores[axis]) - 1,
             np.arange(part.start, part.stop) + 0.5,
         )
-        depth = np.minimum(
-            at - core.start if place else np.inf, core.stop - at if place < last else np.inf + at
-        )
+        depth = np.minimum(at - core.start if place else np.inf, core.stop - at if place < last else np.inf + at)
         return (np.sin(np.pi / 4 * np.clip(1 + depth / max(self.margin, 1e-9), 0, 2)) ** 2).astype(np.float32)
 
-    def blended(
-        self, region: Region, tile_at: Callable[[Index], NDArray | None], dtype: DTypeLike
-    ) -> NDArray:
+    def blended(self, region: Region, tile_at: Callable[[Index], NDArray | None], dtype: DTypeLike) -> NDArray:
         """The weighted mean over `region` of the tiles that exist. It is NaN only where all of them are."""
         total, weights = np.zeros(shape_of(region), dtype), np.zeros(shape_of(region), dtype)
         blank = np.zeros(total.shape, bool)

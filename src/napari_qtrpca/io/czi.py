@@ -34,26 +34,18 @@ def _plane(
 def _open(
     path: Path, scene: int | None, box: tuple[int, ...], axes: str, shape: tuple[int, ...], dtype: np.dtype
 ) -> Planes:
-    return Planes(
-        functools.partial(_plane, czi.CziReader(str(path)), scene, czi.Rectangle(*box), axes), shape, dtype
-    )
+    return Planes(functools.partial(_plane, czi.CziReader(str(path)), scene, czi.Rectangle(*box), axes), shape, dtype)
 
 
 def read(path: Path, variable: str | None = None) -> Stack:
     with czi.open_czi(str(path)) as file:
         boxes = file.scenes_bounding_rectangle_no_pyramid or {None: file.total_bounding_rectangle_no_pyramid}
-        sizes = {
-            axis: stop - start for axis, (start, stop) in file.total_bounding_box.items() if axis not in "XY"
-        }
+        sizes = {axis: stop - start for axis, (start, stop) in file.total_bounding_box.items() if axis not in "XY"}
         kinds, metadata = set(file.pixel_types.values()), ElementTree.fromstring(file.raw_metadata)
     colour = any(kind.startswith("Bgr") for kind in kinds)
-    if others := [
-        axis for axis, size in sizes.items() if size > 1 and (axis not in "TZC" or (colour and axis == "C"))
-    ]:
+    if others := [axis for axis, size in sizes.items() if size > 1 and (axis not in "TZC" or (colour and axis == "C"))]:
         raise InputError(f"{path} also varies along {', '.join(others)}. Export one of those from ZEN.")
-    sizes = {
-        axis: size for axis in "TZC" if (size := 3 if colour and axis == "C" else sizes.get(axis, 1)) > 1
-    }
+    sizes = {axis: size for axis in "TZC" if (size := 3 if colour and axis == "C" else sizes.get(axis, 1)) > 1}
     scenes = {str(scene or 0): scene for scene in boxes}
     shapes = {name: (*sizes.values(), boxes[scene].h, boxes[scene].w) for name, scene in scenes.items()}
     name, dtype, axes = (

@@ -25,14 +25,9 @@ _UNITS = {"nm": "Nanometers", "µm": "Micrometers", "mm": "Millimeters", "cm": "
 
 def beside(path: Path, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
     spellings = (
-        path.with_name(stem + case(suffix))
-        for suffix in suffixes
-        for case in (str.lower, str.upper, str.title)
+        path.with_name(stem + case(suffix)) for suffix in suffixes for case in (str.lower, str.upper, str.title)
     )
-    found = {
-        (each.stat().st_ino or each.name.lower()): each
-        for each in reversed([*filter(Path.is_file, spellings)])
-    }
+    found = {(each.stat().st_ino or each.name.lower()): each for each in reversed([*filter(Path.is_file, spellings)])}
     return [*reversed(found.values())]
 
 
@@ -44,11 +39,7 @@ def header_of(data: Path) -> Path | None:
 def parse_header(text: str, path: Path) -> dict[str, str]:
     """The fields by lower-case key. A value in braces keeps them, and may run over many lines."""
     lines = iter(
-        [
-            line.strip()
-            for line in re.split("[\r\n]", text)
-            if line.strip() and not line.lstrip().startswith(";")
-        ]
+        [line.strip() for line in re.split("[\r\n]", text) if line.strip() and not line.lstrip().startswith(";")]
     )
     if not next(lines, "").upper().startswith("ENVI"):
         raise InputError(f"{path} is not an ENVI header: it does not begin with the word ENVI.")
@@ -107,9 +98,7 @@ def _data_of(header: Path) -> Path:
     ]  # type: ignore[union-attr]
     if len(found) != 1:
         problem = (
-            f"could describe {' or '.join(path.name for path in found)}"
-            if found
-            else "has no data file beside it"
+            f"could describe {' or '.join(path.name for path in found)}" if found else "has no data file beside it"
         )
         raise InputError(f"{header} {problem}. Open the data file itself.")
     return found[0]
@@ -119,9 +108,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
     by_header = path.suffix.lower() == ".hdr"
     header = Header(path if by_header else header_of(path) or path)
     data, fields = _data_of(path) if by_header else path, header.fields
-    sizes = {
-        axis: header.whole(key, 1) for axis, key in zip("CYX", ("bands", "lines", "samples"), strict=True)
-    }
+    sizes = {axis: header.whole(key, 1) for axis, key in zip("CYX", ("bands", "lines", "samples"), strict=True)}
     code, order = header.whole("data type", 1), header.whole("byte order", 0, 0)
     layout = LAYOUTS.get(fields.get("interleave", "bsq" if sizes["C"] == 1 else "").strip("{} ").lower())
     if code not in TYPES or order > 1 or not layout:
@@ -136,9 +123,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
         ),
         None,
     ):
-        raise InputError(
-            f"{header.path} uses {packing!r}, which cannot be read. Save it as a plain ENVI file."
-        )
+        raise InputError(f"{header.path} uses {packing!r}, which cannot be read. Save it as a plain ENVI file.")
     dtype = np.dtype("<>"[order] + TYPES[code])
     source = RawFile(
         data,
@@ -197,13 +182,10 @@ def allocate(path: Path, stack: Stack) -> RawFile:
         "interleave": "bsq",
         "byte order": 0,
         "data ignore value": stack.nodata,
-        "wavelength units": stack.wavelength_unit
-        and _UNITS.get(stack.wavelength_unit, _plain(stack.wavelength_unit)),
+        "wavelength units": stack.wavelength_unit and _UNITS.get(stack.wavelength_unit, _plain(stack.wavelength_unit)),
         "wavelength": stack.wavelengths and _listed(stack.wavelengths),
         "band names": stack.band_names and _listed(map(_plain, stack.band_names)),
-        "bbl": _listed(int(band not in stack.bad_bands) for band in range(bands))
-        if stack.bad_bands
-        else None,
+        "bbl": _listed(int(band not in stack.bad_bands) for band in range(bands)) if stack.bad_bands else None,
     }
     if place := stack.metadata.get("map"):
         fields |= {

@@ -42,9 +42,7 @@ def _place(tags: dict[int, Any]) -> maps.Place | None:
     else:
         return None
     directory = tags.get(KEYS, ())
-    keys = {
-        directory[at]: directory[at + 3] for at in range(4, len(directory) - 3, 4) if not directory[at + 1]
-    }
+    keys = {directory[at]: directory[at + 3] for at in range(4, len(directory) - 3, 4) if not directory[at + 1]}
     if keys.get(RASTER_KEY) == PIXEL_IS_POINT:
         east, north = east - (a + b) / 2, north - (d + e) / 2
     epsg = keys.get(PROJECTED_KEY, keys.get(GEOGRAPHIC_KEY))
@@ -85,9 +83,7 @@ def described(stack: Stack, page: tifffile.TiffPage) -> Stack:
         bad_bands=tuple(band for band, flag in enumerate(by_band("bbl")) if not float(flag)),
         metadata={"geotiff": {code: tags[code] for code in TAG_TYPES if code in tags}, "gdal": others},
     )
-    stack = portable.unpacked(
-        stack, next((text for item, text in listed if item.get("name") == portable.KEY), None)
-    )
+    stack = portable.unpacked(stack, next((text for item, text in listed if item.get("name") == portable.KEY), None))
     return maps.placed(stack, place) if (place := _place(tags)) else stack
 
 
@@ -117,9 +113,7 @@ def _gdal_metadata(stack: Stack) -> bytes:
         }
         listed += [({"name": name, "sample": str(band)}, text) for name, text in fields.items() if text]
         if stack.band_names:
-            listed.append(
-                ({"name": "DESCRIPTION", "sample": str(band), "role": "description"}, stack.band_names[band])
-            )
+            listed.append(({"name": "DESCRIPTION", "sample": str(band), "role": "description"}, stack.band_names[band]))
     root = ElementTree.Element("GDALMetadata")
     for attributes, text in listed:
         ElementTree.SubElement(root, "Item", attributes).text = escape(portable.one_line(text))
@@ -127,14 +121,12 @@ def _gdal_metadata(stack: Stack) -> bytes:
 
 
 def allocate(path: Path, stack: Stack) -> RawFile:
-    tags = stack.metadata.get("geotiff") or (
-        _tags_of(stack.metadata["map"]) if "map" in stack.metadata else {}
-    )
+    tags = stack.metadata.get("geotiff") or (_tags_of(stack.metadata["map"]) if "map" in stack.metadata else {})
     extra = [
         (code, TAG_TYPES[code], len(value), value.encode() if isinstance(value, str) else value, True)
         for code, value in tags.items()
     ]
     extra += [(GDAL_METADATA, "s", 0, _gdal_metadata(stack), True)]
-    extra += [(GDAL_NODATA, "s", 0, repr(stack.nodata), True)] * (stack.nodata is not None)
+    extra += [(GDAL_NODATA, "s", 0, repr(float(stack.nodata or 0)), True)] * (stack.nodata is not None)
     planes = {"planarconfig": "separate"} if stack.sizes["C"] > 1 else {}
     return allocate_pages(path, stack, metadata=None, extratags=extra, rowsperstrip=16, **planes)

@@ -37,9 +37,7 @@ def lazy(path: Path, dataset: h5py.Dataset) -> Reopened:
 def _nexus_signal(group: h5py.Group) -> h5py.Dataset | None:
     """The dataset that NeXus's chain of `default` attributes leads to."""
     for _ in range(8):
-        if (
-            name := _text(group.attrs.get("signal", group.attrs.get("default", "")))
-        ) not in group or not name:
+        if (name := _text(group.attrs.get("signal", group.attrs.get("default", "")))) not in group or not name:
             break
         if isinstance(group := group[name], h5py.Dataset):
             return group if group.ndim > 2 else None
@@ -57,9 +55,7 @@ def _scales(dataset: h5py.Dataset) -> list[tuple[str, Any]]:
     )
     if len(names) != dataset.ndim:
         numbered = {
-            _text(item.attrs["axis"]): name
-            for name, item in group.items()
-            if item is not None and "axis" in item.attrs
+            _text(item.attrs["axis"]): name for name, item in group.items() if item is not None and "axis" in item.attrs
         }
         names = [numbered.get(str(axis + 1), "") for axis in range(dataset.ndim)]
     return [
@@ -89,7 +85,5 @@ def read(path: Path, variable: str | None = None) -> Stack:
             and bands.dtype.kind in "uif"
         ):
             unit = bands.attrs.get("units", bands.attrs.get("Unit", ""))
-            return stack.but(
-                wavelengths=tuple(map(float, bands[()])), wavelength_unit=unit_symbol(_text(unit))
-            )
+            return stack.but(wavelengths=tuple(map(float, bands[()])), wavelength_unit=unit_symbol(_text(unit)))
         return stack

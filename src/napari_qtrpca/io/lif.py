@@ -19,14 +19,10 @@ def _open(path: Path, number: int) -> NDArray:
 def read(path: Path, variable: str | None = None) -> Stack:
     with liffile.LifFile(path) as file:
         numbers = {image.path: number for number, image in enumerate(file.images) if not image.is_flim}
-        number = numbers[
-            choose(path, {name: file.images[each].shape for name, each in numbers.items()}, variable)
-        ]
+        number = numbers[choose(path, {name: file.images[each].shape for name, each in numbers.items()}, variable)]
         image = file.images[number]
         letters = "".join("E" if name in SPECTRAL else "s" if name == "S" else name[0] for name in image.dims)
-        stack = Stack(
-            Reopened(_open, path, number, shape=image.shape, dtype=image.dtype), assigned_axes(letters)
-        )
+        stack = Stack(Reopened(_open, path, number, shape=image.shape, dtype=image.dtype), assigned_axes(letters))
         # Coordinates are in metres and seconds.
         coordinates = {
             axis: image.coords[axis] * (1 if axis == "T" else 1e6)
@@ -34,9 +30,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
             if len(image.coords.get(axis, ())) > 1
         }
         scale = {axis: abs(float(at[1] - at[0])) for axis, at in coordinates.items() if at[1] != at[0]}
-        bands = next(
-            (image.coords[name] for name in SPECTRAL if name in image.coords and "C" not in image.dims), None
-        )
+        bands = next((image.coords[name] for name in SPECTRAL if name in image.coords and "C" not in image.dims), None)
         return stack.but(
             scale=scale,
             units={axis: "s" if axis == "T" else "µm" for axis in scale},

@@ -44,15 +44,10 @@ def read(path: Path, variable: str | None = None) -> Stack:
             arrays = {
                 name: dataset
                 for name, dataset in hdf5.numeric_datasets(file).items()
-                if not name.startswith("#")
-                and bytes(dataset.attrs.get("MATLAB_class", b"double")).decode() in NUMERIC
+                if not name.startswith("#") and bytes(dataset.attrs.get("MATLAB_class", b"double")).decode() in NUMERIC
             }
-            chosen = arrays[
-                choose(path, {name: dataset.shape[::-1] for name, dataset in arrays.items()}, variable)
-            ]
-            vectors = {
-                name: each[()] for name, each in arrays.items() if _names_wavelengths(name, each.shape)
-            }
+            chosen = arrays[choose(path, {name: dataset.shape[::-1] for name, dataset in arrays.items()}, variable)]
+            vectors = {name: each[()] for name, each in arrays.items() if _names_wavelengths(name, each.shape)}
             return _stack(Transposed(hdf5.lazy(path, chosen)), vectors)
     shapes = {name: shape for name, shape, kind in scipy.io.whosmat(path) if kind in NUMERIC}
     # These versions can only be read a whole variable at a time, which is at most 2 GB.

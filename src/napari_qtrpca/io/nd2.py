@@ -18,9 +18,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
     with nd2.ND2File(path) as file:
         sizes = {axis: size for axis, size in file.sizes.items() if axis != "P"}
         shape = tuple(sizes.values())
-        position = int(
-            choose(path, {str(number): shape for number in range(file.sizes.get("P", 1))}, variable)
-        )
+        position = int(choose(path, {str(number): shape for number in range(file.sizes.get("P", 1))}, variable))
         scale = {axis: step for axis, step in zip("XYZ", file.voxel_size(), strict=True) if axis in sizes}
         channels = [each.channel for each in getattr(file.metadata, "channels", None) or ()]
         emission = tuple(channel.emissionLambdaNm for channel in channels if channel.emissionLambdaNm)

@@ -31,9 +31,7 @@ ZARR_MARKERS = "zarr.json", ".zarray", ".zgroup"
 
 def natural_order(path: Path) -> list[int | str]:
     """A sort key that puts band2 before band10."""
-    return [
-        int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name.lower()))
-    ]
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name.lower()))]
 
 
 def _reader(path: Path) -> str | None:
@@ -45,11 +43,7 @@ def _reader(path: Path) -> str | None:
 def stacks_in(folder: Path, deep: bool = True) -> list[Path]:
     """A folder's stacks in natural order, with its subfolders that are stacks if `deep`."""
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    found = (
-        path
-        for path in visible
-        if (deep and is_stack(path) if path.is_dir() else path.suffix.lower() in READERS)
-    )
+    found = (path for path in visible if (deep and is_stack(path) if path.is_dir() else path.suffix.lower() in READERS))
     return sorted(found, key=natural_order)
 
 
@@ -110,9 +104,5 @@ def read(path: str | PathLike[str], variable: str | None = None) -> Stack:
         raise InputError(f"{path} holds {stack.dtype}, not real numbers.")
     # Vendors' lists sometimes describe another cube than the one in the file.
     bands = stack.sizes["C"] if "?" not in stack.axes else -1
-    mismatched = {
-        name: None for name in ("wavelengths", "band_names") if len(getattr(stack, name) or ()) != bands
-    }
-    return stack.but(
-        name=stem_of(path), files=stack.files or (path,), format=stack.format or reader, **mismatched
-    )
+    mismatched = {name: None for name in ("wavelengths", "band_names") if len(getattr(stack, name) or ()) != bands}
+    return stack.but(name=stem_of(path), files=stack.files or (path,), format=stack.format or reader, **mismatched)

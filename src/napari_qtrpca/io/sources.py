@@ -72,9 +72,7 @@ class RawFile:
     def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
         with reading(self.path):
             mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.stored)
-            return np.array(
-                mapped.transpose(self.order or range(mapped.ndim))[region], order="C", subok=False
-            )
+            return np.array(mapped.transpose(self.order or range(mapped.ndim))[region], order="C", subok=False)
 
     def __setitem__(self, region: tuple[slice, ...], block: NDArray) -> None:
         """Plain writes, because a mapped page cannot report a full disk or be shared between machines."""

@@ -61,9 +61,7 @@ def _source(path: Path, file: tifffile.TiffFile, number: int, shaped: bool) -> A
         and series.transform is None
         and series.keyframe.is_final
     ):
-        return RawFile(
-            path, series.dataoffset, series.shape, series.dtype.newbyteorder(file.byteorder)
-        ).checked()
+        return RawFile(path, series.dataoffset, series.shape, series.dtype.newbyteorder(file.byteorder)).checked()
     last = series[-1]
     if last is None or max(np.add(last.dataoffsets, last.databytecounts)) > last.parent.filehandle.size:
         raise InputError(f"{path} is cut short: its last image lies past the end of the file.")
@@ -98,9 +96,7 @@ def _with_ome(stack: Stack, xml: str, number: int) -> Stack:
                     or 0.0
                 )
     emission = [
-        float(channel.attrib["EmissionWavelength"])
-        for channel in channels
-        if "EmissionWavelength" in channel.attrib
+        float(channel.attrib["EmissionWavelength"]) for channel in channels if "EmissionWavelength" in channel.attrib
     ]
     stack = stack.but(
         format="ome-tiff",
@@ -133,9 +129,7 @@ def _with_imagej(stack: Stack, fields: dict[str, Any], page: tifffile.TiffPage) 
         scale=scale,
         units={axis: name for axis, name in names.items() if name},
         position={
-            axis: -fields[key] * step
-            for axis, step in scale.items()
-            if (key := f"{axis.lower()}origin") in fields
+            axis: -fields[key] * step for axis, step in scale.items() if (key := f"{axis.lower()}origin") in fields
         },
         band_names=tuple(labels[: stack.sizes["C"]]) if isinstance(labels, list) else None,
     )
@@ -143,9 +137,7 @@ def _with_imagej(stack: Stack, fields: dict[str, Any], page: tifffile.TiffPage) 
 
 
 def _with_lsm(stack: Stack, fields: dict[str, Any]) -> Stack:
-    steps = {axis: fields.get(f"VoxelSize{axis}", 0) * 1e6 for axis in "ZYX"} | {
-        "T": fields.get("TimeIntervall", 0)
-    }
+    steps = {axis: fields.get(f"VoxelSize{axis}", 0) * 1e6 for axis in "ZYX"} | {"T": fields.get("TimeIntervall", 0)}
     scale = {axis: step for axis, step in steps.items() if step > 0 and axis in stack.axes}
     edges = np.reshape(fields.get("ChannelWavelength", ()), (-1, 2))
     return stack.but(
@@ -161,9 +153,7 @@ def _with_lsm(stack: Stack, fields: dict[str, Any]) -> Stack:
 def read(path: Path, variable: str | None = None, shaped: bool = True) -> Stack:
     with _undamaged(path), tifffile.TiffFile(path, **({} if shaped else {"is_shaped": False})) as file:
         shapes = {
-            str(number): series.shape
-            for number, series in enumerate(file.series)
-            if not series.keyframe.is_reduced
+            str(number): series.shape for number, series in enumerate(file.series) if not series.keyframe.is_reduced
         }
         if (
             shaped
@@ -176,9 +166,7 @@ def read(path: Path, variable: str | None = None, shaped: bool = True) -> Stack:
             return read(path, variable, shaped=False)
         number = int(next(iter(shapes)) if len(shapes) == 1 else choose(path, shapes, variable))
         series = file.series[number]
-        parts = (
-            {Path(page.parent.filehandle.path) for page in series if page} if series.is_multifile else set()
-        )
+        parts = {Path(page.parent.filehandle.path) for page in series if page} if series.is_multifile else set()
         stack = Stack(
             _source(path, file, number, shaped),
             assigned_axes(series.axes.replace("S", "s")),

@@ -3,7 +3,6 @@
 import math
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 import tifffile
 
@@ -22,9 +21,7 @@ def _is_big(stack: Stack) -> bool:
 
 def allocate_pages(path: Path, stack: Stack, **arguments: Any) -> RawFile:
     arguments = {"bigtiff": _is_big(stack), "photometric": "minisblack", "ome": False, **arguments}
-    found = tifffile.imwrite(
-        path, shape=stack.shape, dtype=stack.dtype, byteorder="<", returnoffset=True, **arguments
-    )
+    found = tifffile.imwrite(path, shape=stack.shape, dtype=stack.dtype, byteorder="<", returnoffset=True, **arguments)
     assert found
     return RawFile(path, found[0], stack.shape, stack.dtype.newbyteorder("<"))
 
@@ -43,9 +40,7 @@ def allocate_ome(path: Path, stack: Stack) -> RawFile:
     planes = math.prod(stack.shape[:-2])
     for axis in "ZYX":
         # A size with no unit would be taken as micrometres.
-        if axis in stack.scale and portable.converted(
-            1, unit := portable.unit_symbol(stack.units.get(axis)), "m"
-        ):
+        if axis in stack.scale and portable.converted(1, unit := portable.unit_symbol(stack.units.get(axis)), "m"):
             fields |= {f"PhysicalSize{axis}": abs(stack.scale[axis]), f"PhysicalSize{axis}Unit": unit}
             if stack.position.get(axis) and axis != "Z":
                 fields["Plane"] |= {
@@ -55,20 +50,14 @@ def allocate_ome(path: Path, stack: Stack) -> RawFile:
     if "T" in stack.scale and (unit := portable.unit_symbol(stack.units.get("T"))) in TIMES:
         fields |= {"TimeIncrement": stack.scale["T"], "TimeIncrementUnit": unit}
     if stack.band_names:
-        fields["Channel"]["Name"] = [
-            escape(portable.one_line(name), {'"': "&quot;"}) for name in stack.band_names
-        ]
-    nanometres = [
-        portable.converted(each, stack.wavelength_unit, "nm") or 0 for each in stack.wavelengths or ()
-    ]
+        fields["Channel"]["Name"] = [portable.one_line(name) for name in stack.band_names]
+    nanometres = [portable.converted(each, stack.wavelength_unit, "nm") or 0 for each in stack.wavelengths or ()]
     if nanometres and min(nanometres) > 0:
         fields["Channel"] |= {
             "EmissionWavelength": nanometres,
             "EmissionWavelengthUnit": ["nm"] * len(nanometres),
         }
-    return allocate_pages(
-        path, stack, ome=True, metadata={key: value for key, value in fields.items() if value}
-    )
+    return allocate_pages(path, stack, ome=True, metadata={key: value for key, value in fields.items() if value})
 
 
 def allocate_imagej(path: Path, stack: Stack) -> RawFile:
@@ -83,9 +72,7 @@ def allocate_imagej(path: Path, stack: Stack) -> RawFile:
                 .decode()
             )
     fields |= {
-        key: stack.scale[axis]
-        for axis, key in {"Z": "spacing", "T": "finterval"}.items()
-        if axis in stack.scale
+        key: stack.scale[axis] for axis, key in {"Z": "spacing", "T": "finterval"}.items() if axis in stack.scale
     }
     fields |= {
         f"{axis.lower()}origin": -at / stack.scale.get(axis, 1)

@@ -61,9 +61,7 @@ def _format_of(path: Path, stack: Stack) -> str:
             for each in ("geotiff", "imagej", "tiff")
             if _holds(each, stack) and (each != "geotiff" or "map" in stack.metadata)
         )
-    if found := {".hdr": "envi", ENVI_DATA: "envi", ".zarr": "ome-zarr", ".npy": "npy"}.get(
-        path.suffix.lower()
-    ):
+    if found := {".hdr": "envi", ENVI_DATA: "envi", ".zarr": "ome-zarr", ".npy": "npy"}.get(path.suffix.lower()):
         return found
     raise InputError(
         f"Cannot tell a format from the name {path.name}. End it with .ome.tif, .tif, .hdr, .ome.zarr or .npy."
@@ -74,9 +72,7 @@ def check_format(name: str, stack: Stack) -> None:
     if name not in FORMATS:
         raise InputError(f"format={name!r} is not one of {', '.join(FORMATS)}.")
     if not _holds(name, stack):
-        raise InputError(
-            f"The {name} format cannot hold {stack.dtype} with the axes {stack.axes}. Use ome-tiff."
-        )
+        raise InputError(f"The {name} format cannot hold {stack.dtype} with the axes {stack.axes}. Use ome-tiff.")
 
 
 def files_of(path: Path) -> list[Path]:
@@ -99,9 +95,7 @@ def refuse_inputs(targets: Iterable[Path], inputs: Iterable[str | Path]) -> None
                 or source.startswith(place)
                 or (exists and Path(source).exists() and target.samefile(Path(source)))
             ):
-                raise InputError(
-                    f"Writing {target} would change the input {Path(source)}. Choose another place."
-                )
+                raise InputError(f"Writing {target} would change the input {Path(source)}. Choose another place.")
 
 
 def _described(data: Any, like: Stack | None, axes: str | None) -> Stack:
@@ -172,14 +166,10 @@ def write(
 
     order = FORMATS[name].order or stack.axes
     if name in ("ome-tiff", "tiff", "ome-zarr"):
-        order = "".join(
-            axis for axis in order if axis in stack.axes + "YX" and (axis != "R" or stack.sizes["R"] > 1)
-        )
+        order = "".join(axis for axis in order if axis in stack.axes + "YX" and (axis != "R" or stack.sizes["R"] > 1))
     chunks = dict(zip(order, _chunks(tuple(stack.sizes[axis] for axis in order), order), strict=True))
     array = as_dask(stack.source, stack.axes, [chunks.get(axis, 1) for axis in stack.axes])
-    dtype = np.dtype(
-        np.uint8 if stack.dtype == bool else np.float32 if stack.dtype == np.float16 else stack.dtype
-    )
+    dtype = np.dtype(np.uint8 if stack.dtype == bool else np.float32 if stack.dtype == np.float16 else stack.dtype)
     array = rearranged(array, stack.axes, order).map_blocks(
         _filled, dtype, stack.nodata, dtype=dtype, meta=np.empty((0,) * len(order), dtype)
     )
@@ -201,8 +191,4 @@ def _filled(block: NDArray, dtype: np.dtype, nodata: float | None) -> NDArray:
         if np.ma.is_masked(block)
         else np.asarray(block, dtype)
     )
-    return (
-        np.where(np.isnan(block), dtype.type(nodata), block)
-        if nodata is not None and dtype.kind == "f"
-        else block
-    )
+    return np.where(np.isnan(block), dtype.type(nodata), block) if nodata is not None and dtype.kind == "f" else block

@@ -50,9 +50,7 @@ def _images(node: zarr.Group | zarr.Array) -> Iterator[tuple[zarr.Group | zarr.A
 def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
     pyramid = fields["multiscales"][0]
     listed = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
-    axes = axes_from_names(
-        axis["type"] if axis.get("type") in _KINDS.values() else axis["name"] for axis in listed
-    )
+    axes = axes_from_names(axis["type"] if axis.get("type") in _KINDS.values() else axis["name"] for axis in listed)
     if not axes:
         return stack
     scale, position = np.ones(len(axes)), np.zeros(len(axes))
@@ -72,9 +70,7 @@ def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
     }
     return stack.but(
         axes=axes,
-        scale={
-            axis: float(step) for axis, step in zip(axes, scale, strict=True) if step != 1 or axis in units
-        },
+        scale={axis: float(step) for axis, step in zip(axes, scale, strict=True) if step != 1 or axis in units},
         position={axis: float(at) for axis, at in zip(axes, position, strict=True) if at},
         units=units,
         band_names=tuple(
@@ -86,9 +82,7 @@ def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
 def read(path: Path, variable: str | None = None) -> Stack:
     images = {node.path: (node, array) for node, array in _images(zarr.open(path, mode="r"))}
     node, array = images[
-        ""
-        if "" in images
-        else choose(path, {name: array.shape for name, (_, array) in images.items()}, variable)
+        "" if "" in images else choose(path, {name: array.shape for name, (_, array) in images.items()}, variable)
     ]
     names: Any = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     source = Reopened(_open, path, array.path, shape=array.shape, dtype=array.dtype)

@@ -15,6 +15,7 @@ from napari_qtrpca.maths.threads import inlined, kernel, parallel_map, spans
 SHORTEST_LINE = 12
 LINE_SAMPLES = 64
 FEWEST_BANDS = 5
+CLUSTERED = 0.03
 
 
 @inlined
@@ -45,12 +46,20 @@ def bumps(stack: NDArray) -> NDArray:
 
 
 @kernel
-def _excess(padded: NDArray, out: NDArray, terms: NDArray, light: NDArray, wary: bool) -> None:
+def _excess(
+    padded: NDArray,
+    suspects: NDArray,
+    out: NDArray,
+    terms: NDArray,
+    light: NDArray,
+    wary: bool,
+    margin: float,
+) -> None:
     for plane in range(len(out)):
         floor, gain, offset = terms[plane]
         for y in range(out.shape[1]):
             top, middle, bottom = padded[plane, y], padded[plane, y + 1], padded[plane, y + 2]
-            row, level = out[plane, y], light[plane, y]
+            row, level, own = out[plane, y], light[plane, y], suspects[plane, y]
             for x in range(len(row)):
                 a, b, c, d = _sorted4(top[x], top[x + 1], top[x + 2], middle[x])
                 e, f, g, h = _sorted4(bottom[x], bottom[x + 1], bottom[x + 2], middle[x + 2])
@@ -58,27 +67,35 @@ def _excess(padded: NDArray, out: NDArray, terms: NDArray, light: NDArray, wary:
                 _, second, third, fourth = _sorted4(min(a, h), min(b, g), min(c, f), min(d, e))
                 fifth, sixth, seventh, _ = _sorted4(max(a, h), max(b, g), max(c, f), max(d, e))
                 low, high = (third, sixth) if wary else (second, seventh)
-                excess = middle[x + 1] - np.float32(0.5) * (fourth + fifth)
+                excess = own[x] - np.float32(0.5) * (fourth + fifth)
                 photons = max(level[x] - excess - offset, np.float32(0))
-                reach = np.float32(1.5) * (high - low) + np.float32(4) * np.sqrt(
-                    floor + gain * (photons + 3 * gain)
-                )
-                outside = (middle[x + 1] > high + reach) | (middle[x + 1] < low - reach)
+                reach = margin * (high - low) + np.float32(4) * np.sqrt(floor + gain * (photons + 3 * gain))
+                outside = (own[x] > high + reach) | (own[x] < low - reach)
                 row[x] = excess if outside else np.float32(0)
 
 
-def spikes(images: NDArray, light: NDArray, terms: NDArray) -> NDArray:
-    """How far each entry lies from its eight neighbours' median, if it is outside their fences; else 0.
+def spikes(suspects: NDArray, images: NDArray, light: NDArray, terms: NDArray, share: float) -> NDArray:
+    """How far each suspect lies from the median of its eight neighbours in `images`, or 0 inside their fences.
 
     The fences lie past the neighbours by a multiple of their spread and of the noise, whose
-    variance comes from `light` and each plane's `terms`: floor, gain and offset.
+    variance comes from `light` and each plane's `terms`: floor, gain and offset. `share` is that of
+    the spikes found so far.
     """
     padded, out = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.empty_like(images)
-    by_planes(_excess, (padded, out, terms, light), False)
-    if np.count_nonzero(out[:, ::4]) > 0.03 * out[:, ::4].size:
-        # Spikes this common come in clusters, which hide each other from the wider fences.
-        by_planes(_excess, (padded, out, terms, light), True)
+    # Common spikes come in clusters, which hide each other from wide fences, and make a suspect likelier guilty.
+    # With many bands the fences may close in further, as a false suspect's spectrum will clear it later.
+    tightest = 0.1 if len(images) >= FEWEST_BANDS else 0.8
+    wary, margin = share > CLUSTERED, float(np.interp(math.log10(share + 1e-9), (-3, -1.5), (1.5, tightest)))
+    by_planes(_excess, (padded, suspects, out, terms, light), wary, np.float32(margin))
     return out
+
+
+def own_scatter(stack: NDArray) -> NDArray:
+    """Each band's variance from pixel to pixel that the bands beside it lack, by the quietest quarter."""
+    flat = stack.reshape(len(stack), -1)
+    picks = np.linspace(0, max(flat.shape[1] - 2, 0), min(flat.shape[1], 500)).astype(int)
+    steps = bumps(flat.take(picks + 1, axis=1, mode="clip")) - bumps(flat.take(picks, axis=1))
+    return (np.quantile(np.abs(steps), 0.25, axis=1) / 0.45) ** 2
 
 
 def unlike_their_pixel(spikes: NDArray, stack: NDArray) -> NDArray:

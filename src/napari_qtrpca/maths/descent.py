@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 
 from napari_qtrpca.maths.likelihood import Likelihood
+from napari_qtrpca.maths.models import model_of
+from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.projections import largest
 from napari_qtrpca.maths.threads import blockwise, kernel
 
-STEP = 1.3  # times one over the curvature; with momentum, steps up to 4/3 are stable
+STEP = 1.3  # times one over the curvature; with momentum, steps up to 4/3 are stable on a convex set
 SAMPLE = 1 << 14
 
 
@@ -43,21 +45,23 @@ class Descent:
     """
 
     def __init__(
-        self, likelihood: Likelihood, bound: float | None = None, start: NDArray | None = None
+        self,
+        likelihood: Likelihood,
+        bound: float | None = None,
+        start: NDArray | None = None,
+        step: float = STEP,
     ) -> None:
         self.likelihood, self.bound, self.pace = likelihood, bound, 1.0
         self.point = (likelihood.start if start is None else start).copy()
         self.ahead, self.slopes = self.point.copy(), np.empty_like(self.point)
-        self.step = STEP / likelihood.curvature / (2 if bound else 1)
+        self.step = step / likelihood.curvature / (2 if bound else 1)
         self.excess = np.zeros_like(self.point) if bound else None
 
     def measure(self) -> NDArray:
         """The likelihood's gradient at the extrapolated point. The caller may edit it."""
         return self.likelihood.slopes(self.ahead, self.slopes)
 
-    def advance(
-        self, project: Callable[[NDArray], object], cap: float = math.inf, momentum: bool = True
-    ) -> float:
+    def advance(self, project: Callable[[NDArray], object], cap: float = math.inf, momentum: bool = True) -> float:
         """Step along the slopes, capped in size, and `project` in place. Returns the move in deviations."""
         if self.bound and self.excess is not None:
             # Beyond the bound on the sparse part, the slope is no longer capped.
@@ -83,10 +87,16 @@ class Descent:
         return np.clip(part, -self.bound, self.bound) if self.bound else part
 
 
+def robust_start(observed: Observed) -> NDArray | None:
+    """Unquantized data less its plain spikes, which capped slopes would take many steps to shed."""
+    if observed.quantizer or not observed.known_planes.any():
+        return None
+    model = model_of(observed)
+    return (model.first_guess() + np.float32(model.origin)).reshape(observed.shape)
+
+
 def _sample(size: int) -> NDArray:
-    return (
-        np.arange(size) if size <= SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=SAMPLE))
-    )
+    return np.arange(size) if size <= SAMPLE else np.sort(np.random.default_rng(0).integers(size, size=SAMPLE))
 
 
 class L1Ball:
@@ -147,7 +157,7 @@ class L0Ball:
 
     def soft_cap(self, slopes: NDArray) -> float:
         """The cap that the same share of the slopes exceeds: the convex stand-in for this ball."""
-        return float(np.quantile(np.abs(slopes.reshape(-1)[self.sample]), 1 - self.share)) or math.inf
+        return max(float(np.quantile(np.abs(slopes.reshape(-1)[self.sample]), 1 - self.share)), 10 * self.flat)
 
     def worst(self, x: NDArray) -> NDArray:
         gains = self.likelihood.costs(x)

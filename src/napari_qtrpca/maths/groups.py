@@ -30,9 +30,7 @@ INVERSE = 2 * SIDE * LANES
 def _cosine_weights() -> NDArray:
     line = dct(np.eye(SIDE), axis=0, norm="ortho")
     lanes = np.arange(LANES)
-    return np.array(
-        [m[along].T for m in (line, line.T) for along in (lanes // SIDE, lanes % SIDE)], np.float32
-    ).ravel()
+    return np.array([m[along].T for m in (line, line.T) for along in (lanes // SIDE, lanes % SIDE)], np.float32).ravel()
 
 
 COSINES = _cosine_weights()

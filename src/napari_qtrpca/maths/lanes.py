@@ -123,9 +123,7 @@ def total(_: Any, value: Any) -> Any:
 @intrinsic
 def exceeds(_: Any, left: Any, right: Any) -> Any:
     """1 in the lanes where left > right, and 0 in the others."""
-    return _lower(
-        _lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR)
-    )
+    return _lower(_lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR))
 
 
 @intrinsic
@@ -152,9 +150,7 @@ def mix_patch(_: Any, value: Any, weights: Any, index: Any) -> Any:
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return _lower(
-            _lanes, (left, right), lambda b, *pair: getattr(b, instruction)(*pair, flags=["contract"])
-        )
+        return _lower(_lanes, (left, right), lambda b, *pair: getattr(b, instruction)(*pair, flags=["contract"]))
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba matches this signature to the lambda's
         if _lanes in (left, right) and all(k == _lanes or isinstance(k, types.Float) for k in (left, right)):

@@ -31,8 +31,8 @@ def _photon_counts(counts: NDArray, known: NDArray) -> bool:
 
 def infer_quantizer(sample: Observed) -> Quantizer | None:
     """The quantizer whose levels are the sample's few distinct values, if it has such."""
-    values = sample.data[0].reshape(sample.planes)
-    known = np.ones(values.shape, bool) if sample.valid is None else sample.valid[0].reshape(values.shape)
+    single = sample.richest_repeat()
+    values, known = single.data.reshape(single.planes), single.known_planes
     present = values[known]
     if len(np.unique(present[:: present.size // 2000 + 1])) > MOST_INFERRED_LEVELS:
         return None
@@ -59,15 +59,10 @@ def first_dither(sample: Observed, family: type[Dither]) -> Dither:
     low, high = sample.quantizer.span
     deviation = (high - low) / 11
     if sample.quantizer.levels > 2:
-        known = np.ones(sample.planes, bool) if sample.known is None else sample.known.reshape(sample.planes)
-        found, step = (
-            finest_details(sample.mean.reshape(sample.planes), known),
-            (high - low) / sample.quantizer.levels,
-        )
+        found = finest_details(sample.mean.reshape(sample.planes), sample.known_planes)
+        step = (high - low) / sample.quantizer.levels
         typical = np.median(np.abs(found.detail[found.usable])) / 0.6745 if found.usable.any() else 0
-        deviation = max(
-            typical * math.sqrt(len(sample.data)) if sample.quantizer.levels > 16 else 0, 0.5 * step
-        )
+        deviation = max(typical * math.sqrt(len(sample.data)) if sample.quantizer.levels > 16 else 0, 0.5 * step)
     return family(deviation / math.sqrt(family.variance_of_unit_scale))
 
 
@@ -77,9 +72,7 @@ class Histogram:
     Each bin's clean value is free, so a fit does not inherit the scale that the estimate assumed.
     """
 
-    def __init__(
-        self, patterns: NDArray, estimate: NDArray, repeats: int, mixture: Mixture, deviation: float
-    ) -> None:
+    def __init__(self, patterns: NDArray, estimate: NDArray, repeats: int, mixture: Mixture, deviation: float) -> None:
         bins = np.unique(np.floor(estimate / (deviation / 4)), return_inverse=True)[1]
         counts = np.zeros((bins.max(initial=0) + 1, len(mixture.whole)))
         np.add.at(counts, (bins, patterns), 1)
@@ -101,9 +94,7 @@ class Histogram:
             mixture.learn(patterns, cells[bins], self.counts[bins, patterns], 0.0, steps=8)
         return -float((self.counts @ np.log(mixture.table())).max(axis=1).sum())
 
-    def best_scale(
-        self, quantizer: Quantizer, noise: Callable[[float], Noise], near: float
-    ) -> tuple[float, float]:
+    def best_scale(self, quantizer: Quantizer, noise: Callable[[float], Noise], near: float) -> tuple[float, float]:
         """The scale of least cost, and that cost."""
         span = math.log(near / 8), math.log(near * 4)
         found = minimize_scalar(

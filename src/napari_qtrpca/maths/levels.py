@@ -41,9 +41,7 @@ def multisets(levels: int, size: int) -> tuple[NDArray, NDArray]:
     patterns = [p for n in range(size + 1) for p in combinations_with_replacement(range(levels), n)]
     number = {pattern: index for index, pattern in enumerate(patterns)}
     counts = np.array([np.bincount(np.array(p, int), minlength=levels) for p in patterns])
-    grown = [
-        [number[tuple(sorted((*p, level)))] for level in range(levels)] for p in patterns if len(p) < size
-    ]
+    grown = [[number[tuple(sorted((*p, level)))] for level in range(levels)] for p in patterns if len(p) < size]
     return counts, np.array(grown, np.uint16)
 
 

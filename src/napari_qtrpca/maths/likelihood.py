@@ -21,6 +21,7 @@ from napari_qtrpca.options.noise import Dither
 
 POINTS_PER_DEVIATION = 16
 REACH = 10  # deviations past the outer boundaries; beyond it the slope is a straight line
+QUIETEST = 2e-5  # float32 transforms round about as much
 MOST_TABLE_ENTRIES = 1 << 21
 
 
@@ -152,9 +153,7 @@ class Likelihood:
         start = np.array(observed.mean, np.float32)
         if (known := observed.known) is not None:
             count = np.maximum(known.sum(axis=(-2, -1), keepdims=True), 1)
-            np.copyto(
-                start, start.sum(axis=(-2, -1), keepdims=True) / count, where=~known, casting="same_kind"
-            )
+            np.copyto(start, start.sum(axis=(-2, -1), keepdims=True) / count, where=~known, casting="same_kind")
         return cls(*(_of_levels(observed) if observed.quantizer else _of_values(observed, start)), start)
 
     def _run(self, function: object, x: NDArray, out: NDArray | None, *constants: object) -> NDArray:
@@ -198,9 +197,7 @@ def _of_levels(observed: Observed) -> tuple[Table, Entries]:
     if gain:
         # A photon's cost has no bounded curvature at zero light, so the table starts just above it.
         low = offset + gain / 10
-    points = int(
-        np.clip((high - low) / deviation * POINTS_PER_DEVIATION, 512, MOST_TABLE_ENTRIES // len(counts))
-    )
+    points = int(np.clip((high - low) / deviation * POINTS_PER_DEVIATION, 512, MOST_TABLE_ENTRIES // len(counts)))
     grid = np.linspace(low, high, points)
     table = _tabulate(-counts @ levels.log_chances(quantizer.boundaries, noise, grid), grid)
     if gain:
@@ -227,6 +224,6 @@ def _of_values(observed: Observed, start: NDArray) -> tuple[Table, Entries]:
         light = uniform_filter(start.reshape(observed.planes), (1, 5, 5)) - np.float32(offset)
         variance = variance + np.float32(gain) * np.maximum(light, np.float32(gain / 10))
     # The quietest entry sets the step size, so none may be far quieter than the typical one.
-    variance = np.maximum(variance, np.median(variance) / 9) / np.float32(law.variance_of_unit_scale)
+    variance = np.maximum(variance, max(np.median(variance) / 9, QUIETEST**2)) / np.float32(law.variance_of_unit_scale)
     sharpness = np.broadcast_to(variance**-0.5, observed.planes).flatten()
     return _tabulate(np.array(costs), grid), Entries(patterns, data.astype(np.float32, copy=False), sharpness)

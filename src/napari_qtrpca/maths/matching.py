@@ -27,9 +27,7 @@ def _count_below(keys: NDArray, size: int, limit: int) -> int:
 
 
 @kernel
-def similar(
-    guide: NDArray, rows: NDArray, columns: NDArray, border: int, slack: NDArray, found: NDArray
-) -> None:
+def similar(guide: NDArray, rows: NDArray, columns: NDArray, border: int, slack: NDArray, found: NDArray) -> None:
     """Fill `found` (references, count, 2) with the corners of the nearest patches, the reference first.
 
     Patches are compared together with `border` pixels around them. One at the edge of the window must be

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
-from napari_qtrpca.maths import pyramid
+from napari_qtrpca.maths import artefacts, pyramid
 from napari_qtrpca.maths.models.unquantized import ValueModel
 from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.options import Gaussian, Noise, Poisson
@@ -15,6 +16,7 @@ TRIM = 10.0  # squared deviations past which a detail is an outlier
 KEPT_BY_TRIM = 0.983
 BLOCK_OF_BANDS = 24
 TINY = 1e-24
+CROWDED = 0.1
 OWN_SHARE = (6 / 16) ** 2  # of a pixel in its own blur
 
 
@@ -38,11 +40,7 @@ def finest_details(images: NDArray, usable: NDArray) -> Details:
     activity = np.mean(np.square(parts[1:-1]), axis=0) if len(parts) > 2 else np.zeros_like(parts[0])
     found = Details(parts[-1], parts[0] / math.sqrt(len(parts)), activity, ok)
     # A lone spectrum has only the differences of its bands, which all bands share.
-    return (
-        Details(*(np.broadcast_to(a.T, (len(images), *a.T.shape[1:])) for a in found))
-        if axes == [0]
-        else found
-    )
+    return Details(*(np.broadcast_to(a.T, (len(images), *a.T.shape[1:])) for a in found)) if axes == [0] else found
 
 
 def clipping_limits(values: NDArray) -> tuple[float, float]:
@@ -51,9 +49,7 @@ def clipping_limits(values: NDArray) -> tuple[float, float]:
     for signed in -values, values:
         top = signed.max()
         piled, below = np.count_nonzero(signed == top), signed[signed < top]
-        clipped = (
-            below.size > piled / 10 and piled >= 4 and piled > 2 * np.count_nonzero(below == below.max())
-        )
+        clipped = below.size > piled / 10 and piled >= 4 and piled > 2 * np.count_nonzero(below == below.max())
         limits.append(float(top) if clipped else math.inf)
     return -limits[0], limits[1]
 
@@ -82,15 +78,13 @@ def _fit(
     """
     count = _pooled(usable.sum(axis=1), channels)
     ordered = np.sort(np.where(usable, squares, np.inf), axis=1)
-    medians = ordered[np.arange(len(ordered)), np.maximum(usable.sum(axis=1) - 1, 0) // 2]
-    medians = np.where(np.isfinite(medians), medians, 0)
-    typical = _pooled(medians * usable.sum(axis=1), channels) / np.maximum(count, 1) / 0.455
-    # Where most details are exactly 0, as in coarse or dark data, the median says nothing.
-    typical = np.where(
-        typical > 0, typical, _pooled((squares * usable).sum(axis=1), channels) / np.maximum(count, 1)
-    )
+    quartiles = ordered[np.arange(len(ordered)), np.maximum(usable.sum(axis=1) - 1, 0) // 4]
+    quartiles = np.where(np.isfinite(quartiles), quartiles, 0)
+    typical = _pooled(quartiles * usable.sum(axis=1), channels) / np.maximum(count, 1) / 0.1015
+    # Where most details are exactly 0, as in coarse or dark data, the quartile says nothing.
+    typical = np.where(typical > 0, typical, _pooled((squares * usable).sum(axis=1), channels) / np.maximum(count, 1))
     fit, significance = Fit(typical + TINY, 0.0), 0.0
-    for _ in range(8 if sloped else 3):
+    for _ in range(8):
         least = 0.05 * typical[:, None] + TINY
         variance = np.maximum(fit.at(level), least)
         weights = (usable & (squares <= TRIM * np.maximum(variance, fit.at(peak)))) / variance**2
@@ -130,9 +124,18 @@ def _unexplained(detail: NDArray, usable: NDArray, variance: NDArray) -> NDArray
     return squares
 
 
-def _as_noise(
-    fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, count: int, lowest: float
-) -> Noise:
+def _narrow_lines(stack: NDArray, squares: NDArray) -> NDArray:
+    """Bands that look far noisier than those beside them, but only ever to one side: a line of varying strength."""
+    if len(stack) < artefacts.FEWEST_BANDS:
+        return np.zeros(len(stack), bool)
+    power, bumps = np.abs(np.median(squares, axis=1)) / 0.455, artefacts.bumps(stack).reshape(len(stack), -1)
+    beside = median_filter(power, 5, mode="mirror")
+    reach = 3 * np.sqrt(beside)[:, None]
+    above, below = np.mean(bumps > reach, axis=1), np.mean(bumps < -reach, axis=1)
+    return (power > 4 * beside) & (np.minimum(above, below) < 0.1 * np.maximum(above, below))
+
+
+def _as_noise(fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, count: int, lowest: float) -> Noise:
     """The fit in a user's terms, with one number for all bands where they agree."""
 
     def by_band(variance: NDArray, typical: NDArray) -> float | tuple[float, ...]:
@@ -153,15 +156,17 @@ def _as_noise(
     offset = darkest if dark or vanishing < min(lowest, 0) - 3 * fit.gain else vanishing
     typical = np.maximum(fit.at(level).mean(axis=1), TINY)
     read = fit.floor + fit.gain * offset
-    return Poisson(
-        fit.gain, offset, by_band(np.maximum(read, 0.02 * typical * (offset == vanishing)), typical)
-    )
+    return Poisson(fit.gain, offset, by_band(np.maximum(read, 0.02 * typical * (offset == vanishing)), typical))
 
 
 def _dark_counts(found: Details, dark: float) -> Poisson | None:
     """Pure photon noise for data that is often exactly dark, unless its bright parts are too quiet for that."""
-    light = found.level[found.usable] - dark
-    ratios, light = found.detail[found.usable][light > 0] ** 2 / light[light > 0], light[light > 0]
+    light, detail, usable = (a.reshape(len(a), -1) for a in (found.level - dark, found.detail, found.usable))
+    lit = usable & (light > 0)
+    ratios, light = (
+        _unexplained(detail, usable, np.abs(light) + np.abs(light).mean() + TINY)[lit] / light[lit],
+        light[lit],
+    )
     if len(light) < 16:
         return None
     gain = float(np.mean(ratios[ratios <= np.quantile(ratios, 0.9)])) * 1.6
@@ -173,59 +178,73 @@ def _dark_counts(found: Details, dark: float) -> Poisson | None:
     return Poisson(gain, dark, 0.0) if noisy else None
 
 
+class _Estimator:
+    """Fits the noise of one repeat's values (planes, Y, X), as a member of `family` if that is given."""
+
+    def __init__(self, single: Observed, family: type[Noise] | None, channels: int) -> None:
+        self.single, self.family, self.channels = single, family, channels
+        self.values, self.known = single.mean.reshape(single.planes), single.known_planes
+        self.lowest = float(self.values[self.known].min())
+        self.unclipped = self.known & (self.values > single.limits[0]) & (self.values < single.limits[1])
+
+    def dark_counts(self) -> Poisson | None:
+        if self.family not in (None, Poisson) or np.mean(self.values[self.known] == self.lowest) < 0.15:
+            return None
+        return _dark_counts(
+            finest_details(self.values, self.known & (self.values < self.single.limits[1])), self.lowest
+        )
+
+    def _fitted(self, found: Details, squares: NDArray, level: NDArray, usable: NDArray) -> Noise:
+        level, peak, usable = (a.reshape(len(self.values), -1) for a in (level, found.level, usable))
+        centre, sloped = float(np.median(level)), self.family in (None, Poisson)
+        arguments = squares, level - centre, peak - centre, usable, self.single.channels
+        fit, significance = _fit(*arguments, sloped=sloped)
+        typical = np.maximum(fit.at(level - centre).mean(axis=1), TINY)
+        growth = fit.gain * np.mean(np.std(level, axis=1) / typical)
+        if sloped and (not fit.gain or (self.family is None and (significance < 6 or growth < 0.2))):
+            fit, _ = _fit(*arguments, sloped=False)
+        fit = Fit(fit.floor - fit.gain * centre, fit.gain)
+        return _as_noise(fit, level, usable, self.single.channels, self.channels, self.lowest)
+
+    def rough(self) -> Noise:
+        found = finest_details(self.values, self.unclipped)
+        noise = self._fitted(found, found.detail.reshape(len(self.values), -1) ** 2, found.level, found.usable)
+        # Where outliers spoil most blocks of four, the quietest pairs still tell the noise.
+        pairs = np.diff(self.values)[self.unclipped[..., 1:] & self.unclipped[..., :-1]]
+        deviation = float(np.quantile(np.abs(pairs), 0.15)) / 0.267 if pairs.size > 100 else 0
+        floor, gain, _ = noise.variance_terms()
+        return Gaussian(deviation) if deviation and not gain and np.median(floor) > 4 * deviation**2 else noise
+
+    def refined(self, rough: Noise) -> tuple[Noise, float]:
+        """With the spikes gone, the bands predict each other and flat areas can be told from texture.
+
+        Also returns the share of spikes.
+        """
+        model = ValueModel(self.single.but(noise=rough))
+        guess = model.first_guess()
+        untouched = np.abs(guess - model.data) <= 3 * model.deviation[:, None, None]
+        found = finest_details(guess, self.unclipped & untouched)
+        level = (pyramid.blurred(found.level) - OWN_SHARE * found.level) / (1 - OWN_SHARE) + model.origin
+        found = found._replace(level=found.level + model.origin)
+        floor, gain, offset = rough.variance_terms()
+        variance = self.single.by_plane(floor)[:, None, None] + gain * np.maximum(level - offset, gain) + TINY
+        busy = pyramid.blurred((found.activity / variance).clip(max=1e6).mean(axis=0, keepdims=True))
+        squares = _unexplained(*(a.reshape(len(guess), -1) for a in (found.detail, found.usable, variance)))
+        usable = found.usable & (busy <= max(np.quantile(busy, 0.3 if len(guess) < 8 else 0.5), 1.3))
+        usable &= ~_narrow_lines(guess, squares)[:, None, None]
+        return self._fitted(found, squares, level, usable) if usable.any() else rough, float(model.rates[0])
+
+
 def estimate_noise(sample: Observed, family: type[Noise] | None, channels: int) -> Noise:
     """Gaussian noise by band, or photon noise if the variance grows with the light.
 
     `family` forces the choice. The result describes one repeat.
     """
-    single = Observed(
-        sample.data[:1], None if sample.valid is None else sample.valid[:1], channel=sample.channel
-    )
-    values = single.mean.reshape(single.planes)
-    known = np.ones(values.shape, bool) if single.known is None else single.known.reshape(values.shape)
-    if values.size < 2 or not known.any():
+    single = sample.richest_repeat()
+    if single.data.size < 2:
         return Gaussian(TINY**0.5)
-    low, high = sample.limits
-    sloped, dark = family in (None, Poisson), float(values[known].min())
-    if (
-        sloped
-        and np.mean(values[known] == dark) > 0.15
-        and (counts := _dark_counts(finest_details(values, known & (values < high)), dark))
-    ):
+    estimator = _Estimator(single, family, channels)
+    if counts := estimator.dark_counts():
         return counts
-
-    def fitted(found: Details, squares: NDArray, level: NDArray, usable: NDArray) -> Noise:
-        level, peak, usable = (a.reshape(len(values), -1) for a in (level, found.level, usable))
-        centre = float(np.median(level))
-        arguments = squares, level - centre, peak - centre, usable, single.channels
-        fit, significance = _fit(*arguments, sloped=sloped)
-        change = fit.gain * np.mean(
-            np.std(level, axis=1) / np.maximum(fit.at(level - centre).mean(axis=1), TINY)
-        )
-        if sloped and (not fit.gain or (family is None and (significance < 6 or change < 0.2))):
-            fit, _ = _fit(*arguments, sloped=False)
-        return _as_noise(
-            Fit(fit.floor - fit.gain * centre, fit.gain), level, usable, single.channels, channels, dark
-        )
-
-    known &= (values > low) & (values < high)
-    found = finest_details(values, known)
-    rough = fitted(found, found.detail.reshape(len(values), -1) ** 2, found.level, found.usable)
-
-    # With the spikes gone, the bands can predict each other and flat areas can be told from texture.
-    model = ValueModel(single.but(noise=rough, limits=sample.limits))
-    guess = model.first_guess()
-    found = finest_details(
-        guess.astype(float) + model.origin,
-        known & (np.abs(guess - model.data) <= 3 * model.deviation[:, None, None]),
-    )
-    centred = found.level - model.origin
-    level = (pyramid.blurred(centred) - OWN_SHARE * centred) / (1 - OWN_SHARE) + model.origin
-    floor, gain, offset = rough.variance_terms()
-    variance = np.maximum(
-        single.by_plane(floor)[:, None, None] + gain * np.maximum(level - offset, gain), TINY
-    )
-    busy = pyramid.blurred((found.activity / variance).clip(max=1e6).mean(axis=0, keepdims=True))
-    usable = found.usable & (busy <= max(np.quantile(busy, 0.3 if len(values) < 8 else 0.5), 1.3))
-    flat = [a.reshape(len(values), -1) for a in (found.detail, found.usable, variance)]
-    return fitted(found, _unexplained(*flat), level, usable) if usable.any() else rough
+    noise, spikes = estimator.refined(estimator.rough())
+    return estimator.refined(noise)[0] if spikes > CROWDED else noise

@@ -57,6 +57,18 @@ class Observed:
         """Where any repeat is valid."""
         return None if self.valid is None else self.valid.any(axis=0)
 
+    @property
+    def known_planes(self) -> NDArray:
+        """`known` as an array of the shape `planes`, even if all is known."""
+        return np.ones(self.planes, bool) if self.known is None else self.known.reshape(self.planes)
+
+    def richest_repeat(self) -> Self:
+        """The one repeat that has the most valid entries."""
+        if self.valid is None:
+            return self.but(data=self.data[:1])
+        best = [int(np.argmax(self.valid.reshape(len(self.valid), -1).sum(axis=1)))]
+        return self.but(data=self.data[best], valid=self.valid[best])
+
     @cached_property
     def mean(self) -> NDArray:
         """The data as values, averaged over the valid repeats; 0 where there is none."""
@@ -82,9 +94,7 @@ class Observed:
     def only(self, entries: NDArray) -> Self:
         """The tile with every entry but these marked invalid."""
         entries = entries.reshape(self.shape)
-        return self.but(
-            valid=np.broadcast_to(entries, self.data.shape) if self.valid is None else self.valid & entries
-        )
+        return self.but(valid=np.broadcast_to(entries, self.data.shape) if self.valid is None else self.valid & entries)
 
     def window(self, rows: slice | NDArray, columns: slice | NDArray) -> Self:
         def cut(array: NDArray) -> NDArray:
@@ -96,9 +106,7 @@ class Observed:
         """The problem at one index of the leading tube axes."""
         where = (slice(None), *index)
         channel = self.channels.reshape(self.shape[:-2])[index]
-        return self.but(
-            data=self.data[where], valid=None if self.valid is None else self.valid[where], channel=channel
-        )
+        return self.but(data=self.data[where], valid=None if self.valid is None else self.valid[where], channel=channel)
 
     def plane(self, number: int) -> Self:
         """One flat plane, as a tile of depth 1."""

@@ -41,9 +41,7 @@ def filter_patches(noisy: NDArray, pilot: NDArray, variance: NDArray, how: Filte
     pitch = (width + LANES - 1) // (2 * LANES) * 2 * LANES + LANES
     rows, columns = (np.unique(np.r_[0 : size - SIDE : how.stride, size - SIDE]) for size in (height, width))
     guide, spread = matching.padded_guide(pilot[:GUIDES]), _packed(variance[None], pitch)[:, 0]
-    blocks = [
-        (part, _packed(noisy[part], pitch), _packed(pilot[part], pitch)) for part in spans(len(noisy), LANES)
-    ]
+    blocks = [(part, _packed(noisy[part], pitch), _packed(pilot[part], pitch)) for part in spans(len(noisy), LANES)]
 
     slack = variance * np.float32(SLACK)
 

@@ -28,12 +28,7 @@ def _blur(image: NDArray, out: NDArray, line: NDArray) -> None:
         line[0] = line[1] = line[2]
         line[width + 2] = line[width + 3] = line[width + 1]
         for x in range(width):
-            total = (
-                line[x]
-                + line[x + 4]
-                + np.float32(4) * (line[x + 1] + line[x + 3])
-                + np.float32(6) * line[x + 2]
-            )
+            total = line[x] + line[x + 4] + np.float32(4) * (line[x + 1] + line[x + 3]) + np.float32(6) * line[x + 2]
             row[x] = total * np.float32(1 / 256)
 
 
@@ -118,9 +113,7 @@ def filled(images: NDArray, known: NDArray) -> NDArray:
     guess = np.where(shares > 0, sums / np.maximum(shares, 1e-30), sums.sum() / max(shares.sum(), 1e-30))
     for sums, shares in reversed(levels):
         trust = np.minimum(2 * shares, 1)
-        guess = add_doubled(np.zeros_like(sums), guess) * (1 - trust) + sums * (
-            trust / np.maximum(shares, 1e-30)
-        )
+        guess = add_doubled(np.zeros_like(sums), guess) * (1 - trust) + sums * (trust / np.maximum(shares, 1e-30))
     return guess
 
 
@@ -136,9 +129,7 @@ def _shrink_details(details: NDArray, variance: NDArray, strength: float) -> Non
         _blur(spare, power, line)
         for y in range(height):
             for x in range(width):
-                detail[y, x] *= max(
-                    np.float32(1) - strength / (power[y, x] + np.float32(1e-20)), np.float32(0)
-                )
+                detail[y, x] *= max(np.float32(1) - strength / (power[y, x] + np.float32(1e-20)), np.float32(0))
 
 
 def shrink_details(details: NDArray, variance: NDArray, strength: float) -> None:

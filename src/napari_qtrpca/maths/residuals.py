@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_dilation
 
 from napari_qtrpca.maths import pyramid
 from napari_qtrpca.maths.threads import kernel, parallel_map, spans
 
-SIGNIFICANT = 6.0
+SIGNIFICANT = 5.2
 
 
 @kernel
@@ -38,15 +39,15 @@ def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDAr
         if 2 * length <= len(flat):
             limit = np.float32(SIGNIFICANT * max(length**0.5, _spread(sums[length:] - sums[:-length])))
             arguments = flat, length, limit, found.reshape(flat.shape)
-            parallel_map(
-                lambda part, a=arguments: _mark_runs(part.start, part.stop, *a), spans(flat.shape[1], 2048)
-            )  # type: ignore[misc]
+            parallel_map(lambda part, a=arguments: _mark_runs(part.start, part.stop, *a), spans(flat.shape[1], 2048))  # type: ignore[misc]
     if min(standard.shape[1:]) >= 5:
         spots = np.abs(pyramid.blurred(standard))
         white = 70 / 256  # the blur's standard deviation on white noise
         spots[:, [0, -1]] *= 0.7  # repeated edges count their own noise twice
         spots[:, :, [0, -1]] *= 0.7
-        found |= spots > SIGNIFICANT * max(white, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
+        limit = SIGNIFICANT * max(white, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
+        for plane in np.flatnonzero(spots.max(axis=(1, 2)) > limit):
+            found[plane] |= binary_dilation(spots[plane] > limit, np.ones((3, 3), bool), mask=spots[plane] > limit / 2)
     return found
 
 

@@ -21,9 +21,7 @@ def huber_cap(outlier_rate: float) -> float:
     rate = min(max(outlier_rate, 1e-6), 0.5)
 
     def excess(cap: float) -> float:
-        return (
-            2 * math.exp(-(cap**2) / 2) / (math.sqrt(2 * math.pi) * cap) - 2 * ndtr(-cap) - rate / (1 - rate)
-        )
+        return 2 * math.exp(-(cap**2) / 2) / (math.sqrt(2 * math.pi) * cap) - 2 * ndtr(-cap) - rate / (1 - rate)
 
     return SLOPE_SPREAD * float(brentq(excess, 0.1, 6))
 
@@ -45,10 +43,7 @@ def linearised(observed: Observed, estimate: NDArray, cap: float) -> NDArray:
     slopes, deviation = _capped_slopes(observed, estimate, cap)
     nudge = 0.5 * deviation
     bend = float(
-        np.mean(
-            _capped_slopes(observed, estimate + nudge, cap)[0]
-            - _capped_slopes(observed, estimate - nudge, cap)[0]
-        )
+        np.mean(_capped_slopes(observed, estimate + nudge, cap)[0] - _capped_slopes(observed, estimate - nudge, cap)[0])
     )
     return (estimate * (bend / deviation) - slopes) / max(float(np.sqrt(np.mean(slopes**2))), 1e-3)
 
@@ -75,6 +70,4 @@ class Judge:
 
     def cost(self, estimate: NDArray) -> float:
         belief = Belief((estimate - np.float32(self.model.origin)).reshape(self.training.planes), 0.0)
-        return -float(
-            self.model.merit(belief)[self.held.reshape(belief.mean.shape)].sum() / max(self.held.sum(), 1)
-        )
+        return -float(self.model.merit(belief)[self.held.reshape(belief.mean.shape)].sum() / max(self.held.sum(), 1))

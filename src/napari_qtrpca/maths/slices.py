@@ -134,9 +134,7 @@ class FourierSlices:
         parallel_map(lambda pair: pair[0].compose(pair[1]), pairs)
         if follow:
             self.complete = all([batch.subspace.follow(kept) for batch, kept in pairs])  # noqa: C419
-        self.nuclear_norm = (
-            sum((1 + b.paired) * float(kept.sum()) for b, kept in pairs) / self.transform.depth
-        )
+        self.nuclear_norm = sum((1 + b.paired) * float(kept.sum()) for b, kept in pairs) / self.transform.depth
         out = np.empty(self.shape, self.dtype) if out is None else out
         self._restore(out)
         return out

@@ -23,7 +23,9 @@ class Spectra:
         Singular values, in units of the largest that noise alone would give.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, present: NDArray | None = None) -> None:
+        """`present` (Y, X) marks the pixels that hold any data."""
+        self.present = present
         self.subspace, self.rank = Subspace(12), 0
         self.basis = self.values = np.zeros((0, 0), np.float32)
 
@@ -32,16 +34,14 @@ class Spectra:
         bands = len(noisy)
         # Means of 4 x 4 blocks show faint, smooth components; the pixels themselves show sharp ones.
         blocks = pyramid.halved(pyramid.halved(noisy)).reshape(bands, -1)
-        spread = pyramid.halved(pyramid.halved(variance[None])).ravel()
-        pixels, merged = variance.size, variance.size / spread.size
-        matrix = np.empty((bands, pixels + spread.size), np.float32)
-        weights = np.sqrt(PIXEL_WEIGHT / (pixels * variance)).ravel()
-        np.multiply(noisy.reshape(bands, -1), weights, out=matrix[:, :pixels])
-        np.divide(blocks, np.sqrt(spread.size * spread), out=matrix[:, pixels:])
-        edge = (
-            PIXEL_WEIGHT * (1 + math.sqrt(bands / pixels)) ** 2
-            + (1 + math.sqrt(bands / spread.size)) ** 2 / merged
-        )
+        present = np.ones(variance.shape, np.float32) if self.present is None else self.present.astype(np.float32)
+        spread, filled = pyramid.halved(pyramid.halved(np.stack([variance, present]))).reshape(2, -1)
+        pixels, squares, merged = float(present.sum()), float(filled.sum()), variance.size / spread.size
+        matrix = np.empty((bands, variance.size + spread.size), np.float32)
+        weights = np.sqrt(PIXEL_WEIGHT / pixels * present / variance).ravel()
+        np.multiply(noisy.reshape(bands, -1), weights, out=matrix[:, : variance.size])
+        np.multiply(blocks, np.sqrt(filled / (squares * spread)), out=matrix[:, variance.size :])
+        edge = PIXEL_WEIGHT * (1 + math.sqrt(bands / pixels)) ** 2 + (1 + math.sqrt(bands / squares)) ** 2 / merged
         tall, complete = bands > matrix.shape[1], False
         while not complete:
             self.subspace.update((matrix.T if tall else matrix)[None])

@@ -53,8 +53,7 @@ def compare_priors(sample: Observed) -> dict[str, float]:
 
     pilots = parallel_map(lambda prior: _pilot(training, prior), PRIORS)
     beliefs = (
-        Belief(belief.mean + np.float32(model.origin - judge.origin), belief.doubt)
-        for model, belief, _ in pilots
+        Belief(belief.mean + np.float32(model.origin - judge.origin), belief.doubt) for model, belief, _ in pilots
     )
     merits = [judge.merit(belief)[held.reshape(sample.planes)].astype(float) for belief in beliefs]
     leads = {}
@@ -108,9 +107,7 @@ class Survey:
     @property
     def prior(self) -> str:
         best = max(self.merits, key=lambda name: self.merits[name])
-        lead = (
-            LEAD_ON_IMAGES if self.merits[best] < LEAD_ON_WHITE or _is_image(self.sample) else LEAD_ON_WHITE
-        )
+        lead = LEAD_ON_IMAGES if self.merits[best] < LEAD_ON_WHITE or _is_image(self.sample) else LEAD_ON_WHITE
         return best if self.merits[best] > lead else next(iter(PRIORS))
 
     @cached_property
@@ -130,9 +127,7 @@ class Survey:
 
     def _settle_values(self, channels: int) -> None:
         given, sample = self.sample.noise, self.sample
-        sample = sample.but(
-            limits=clipping_limits(sample.data if sample.valid is None else sample.data[sample.valid])
-        )
+        sample = sample.but(limits=clipping_limits(sample.data if sample.valid is None else sample.data[sample.valid]))
         noise = (
             given
             if given and given.complete
@@ -151,9 +146,7 @@ class Survey:
         for _ in range(8):
             model, belief, rank = _pilot(self.sample, "tubal", "fast")
             residual = self.sample.mean.reshape(self.sample.planes) - model.origin - belief.mean
-            residual = (
-                residual if self.sample.known is None else residual[self.sample.known.reshape(residual.shape)]
-            )
+            residual = residual if self.sample.known is None else residual[self.sample.known.reshape(residual.shape)]
             freedom = max(1 - rank * (height + width - rank) / (height * width), 0.3)
             scale = float(np.median(np.abs(residual))) / 0.6745 * math.sqrt(len(self.sample.data) / freedom)
             assert self.sample.noise
@@ -177,48 +170,38 @@ class Survey:
             for _ in range(3):
                 if self._refine_levels(families, fit_boundaries) < 0.15 and not fit_boundaries:
                     break
-        self.sample = self.sample.but(
-            quantizer=dataclasses.replace(self.sample.quantizer, fit_boundaries=False)
-        )  # type: ignore[type-var]
+        self.sample = self.sample.but(quantizer=dataclasses.replace(self.sample.quantizer, fit_boundaries=False))  # type: ignore[type-var]
 
     def _refine_levels(self, families: list[type[Dither]], fit_boundaries: bool) -> float:
         """Fit the dither and boundaries to one more pilot. Returns the relative change of the dither."""
         sample, held = self.sample, self.sample.held_out(HELD_TO_FIT)
         assert sample.quantizer
         assert sample.noise
-        model, belief, _ = _pilot(
-            sample.only(~held), self.prior, "trial" if self.prior == "patches" else "fast"
-        )
-        assert isinstance(model, LevelModel)
+        model, belief, _ = _pilot(sample.only(~held), self.prior, "trial" if self.prior == "patches" else "fast")
+        mixture = model.mixture if isinstance(model, LevelModel) else LevelModel(sample).mixture
         floor, gain, _ = sample.noise.variance_terms()
         deviation, patterns = math.sqrt(floor[0] + gain**2), patterns_of(sample).ravel()
         inside, outside = (
             Histogram(
                 patterns[part],
-                belief.mean.ravel()[part],
+                belief.mean.ravel()[part] + model.origin,
                 len(sample.data),
-                model.mixture,
+                mixture,
                 deviation / math.sqrt(len(sample.data)),
             )
             for part in (np.flatnonzero(~held)[::3], np.flatnonzero(held))
         )
         if not (len(inside.counts) and len(outside.counts)):
             return 0.0
-        quantizer = (
-            outside.best_boundaries(sample.quantizer, sample.noise) if fit_boundaries else sample.quantizer
-        )
+        quantizer = outside.best_boundaries(sample.quantizer, sample.noise) if fit_boundaries else sample.quantizer
         self.sample = sample.but(quantizer=quantizer)
         if not families:
             return 0.0
         units = {family: math.sqrt(family.variance_of_unit_scale) for family in families}
-        fits = {
-            family: outside.best_scale(quantizer, family, deviation / units[family]) for family in families
-        }
+        fits = {family: outside.best_scale(quantizer, family, deviation / units[family]) for family in families}
         family = min(fits, key=lambda each: fits[each][1])
         # Held-out entries add the estimate's error to the dither; entries that it saw lose as much.
-        scale = math.sqrt(
-            fits[family][0] * inside.best_scale(quantizer, family, deviation / units[family])[0]
-        )
+        scale = math.sqrt(fits[family][0] * inside.best_scale(quantizer, family, deviation / units[family])[0])
         self.sample = self.sample.but(noise=family(scale))
         return abs(math.log(scale * units[family] / deviation))
 
@@ -230,8 +213,6 @@ def _completed(given: Noise | None, estimate: Noise) -> Noise:
         return type(given)(scale.tolist())
     if isinstance(given, Poisson):
         if isinstance(estimate, Gaussian):
-            raise InputError(
-                "The noise does not grow with the signal. Give Poisson's three fields, or use Gaussian."
-            )
+            raise InputError("The noise does not grow with the signal. Give Poisson's three fields, or use Gaussian.")
         return dataclasses.replace(estimate, **{k: v for k, v in vars(given).items() if v is not None})
     return estimate

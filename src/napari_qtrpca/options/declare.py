@@ -38,13 +38,13 @@ def explained(subject: str, names: tuple[str, ...] = ()) -> Iterator[None]:
 @dataclass_transform(frozen_default=True, field_specifiers=(option,))
 def options(cls: type[T]) -> type[T]:
     """Make a frozen pydantic dataclass whose bad arguments raise `InputError`."""
-    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
     made: Any = pydantic.dataclasses.dataclass(cls, frozen=True, config=config)
     validate = made.__init__
     positional = tuple(field.name for field in dataclasses.fields(made) if not field.kw_only)
 
     @functools.wraps(validate)
-    def initialise(self: T, *args: Any, **kwargs: Any) -> None:
+    def initialise(self: T, /, *args: Any, **kwargs: Any) -> None:
         with explained(cls.__name__, positional):
             validate(self, *args, **kwargs)
 

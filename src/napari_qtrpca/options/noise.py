@@ -138,11 +138,7 @@ class Poisson(Noise):
 
     def describe(self) -> str:
         read = f", read noise {_in_words(self.read_noise)}" if self.read_noise else ""
-        return (
-            f"photon noise, gain {self.gain:.3g}"
-            + (f", offset {self.offset:.4g}" if self.offset else "")
-            + read
-        )
+        return f"photon noise, gain {self.gain:.3g}" + (f", offset {self.offset:.4g}" if self.offset else "") + read
 
 
 NOISES: dict[str, type[Noise]] = {noise.__name__: noise for noise in (Gaussian, Logistic, Poisson)}

@@ -64,9 +64,7 @@ class Actions(Section):
         try:
             stack = io.read(path)
         except SeveralArrays as several:
-            name, accepted = QInputDialog.getItem(
-                self, path.name, "Which array?", several.names, editable=False
-            )
+            name, accepted = QInputDialog.getItem(self, path.name, "Which array?", several.names, editable=False)
             if not accepted:
                 return
             stack = io.read(path, name)
@@ -123,9 +121,7 @@ class Actions(Section):
 
     def run_on_folder(self) -> None:
         settings = self._portable_settings()
-        if not (source := self._folder("Recover every stack in")) or not (
-            out := self._folder("Put the results in")
-        ):
+        if not (source := self._folder("Recover every stack in")) or not (out := self._folder("Put the results in")):
             return
 
         def work(job: Job) -> str:

@@ -125,16 +125,12 @@ class SettingsPanel:
                 )
         for kind, controls in self._by_kind.items():
             for name, control in controls.items():
-                control.show_estimate(
-                    self._estimates.get(name, "") if kind in self._estimates.values() else ""
-                )
+                control.show_estimate(self._estimates.get(name, "") if kind in self._estimates.values() else "")
                 control.set_visible(kind in self._kinds())
 
     @property
     def controls(self) -> dict[str, Control]:
-        return self._fixed | {
-            name: control for kind in self._kinds() for name, control in self._by_kind[kind].items()
-        }
+        return self._fixed | {name: control for kind in self._kinds() for name, control in self._by_kind[kind].items()}
 
     def texts(self) -> dict[str, str]:
         texts = {name: control.text for name, control in self.controls.items() if control.text}
@@ -154,9 +150,7 @@ class SettingsPanel:
 
     def show_estimates(self, settings: Settings) -> None:
         if self._kinds()[-1] in NOISES:
-            self._fixed["noise"].text = self.texts().get(
-                "noise", ""
-            )  # typed numbers keep their kind of noise
+            self._fixed["noise"].text = self.texts().get("noise", "")  # typed numbers keep their kind of noise
         self._estimates = form.to_form(settings)
         for name, control in self._fixed.items():
             control.show_estimate(self._estimates.get(name, ""))

@@ -29,8 +29,7 @@ def _file_of(subject: Subject) -> str | None:
 def as_python(subject: Subject, settings: Settings, mask: str | None) -> str:
     """Code for napari's console that repeats the run."""
     arguments = [
-        f"{name}={'q.' * hasattr(value, '__dataclass_fields__')}{value!r}"
-        for name, value in chosen(settings).items()
+        f"{name}={'q.' * hasattr(value, '__dataclass_fields__')}{value!r}" for name, value in chosen(settings).items()
     ]
     layers = [f"viewer.layers[{layer.name!r}]" for layer in subject.layers]
     if subject.joined or mask:

@@ -103,8 +103,7 @@ class Inspector(Section):
         along = next((axis for axis in "CTZ" if stack.sizes[axis] > 1), None)
         at = self.subject.first.world_to_data(self.viewer.cursor.position)
         place = {
-            axis: round(float(index))
-            for axis, index in zip(self.subject.layer_axes(stack.axes), at, strict=False)
+            axis: round(float(index)) for axis, index in zip(self.subject.layer_axes(stack.axes), at, strict=False)
         }
         try:
             spectra = {"input": _tube(stack.source, stack.axes, place, along)} if along else {}
@@ -117,11 +116,7 @@ class Inspector(Section):
                     "sparse": recovery.sparse,
                 }
                 found = {name: _tube(array, recovery.axes, inner, along) for name, array in arrays.items()}
-                spectra = (
-                    found
-                    if found["input"] is not None and len(found["input"]) == stack.sizes[along]
-                    else spectra
-                )
+                spectra = found if found["input"] is not None and len(found["input"]) == stack.sizes[along] else spectra
         except InputError:
             return  # the run reports an unreadable file; the cursor need not
         if along and spectra["input"] is not None:

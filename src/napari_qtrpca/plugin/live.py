@@ -88,13 +88,9 @@ class LiveRun(Job):
                 self.recovery, self._pictures = recovery, self._pictures + (region is not None)
         if self.window is not None:
             self.full_seconds = (
-                (time.perf_counter() - started)
-                * math.prod(whole.source.result_shape)
-                / recovery.low_rank.size
+                (time.perf_counter() - started) * math.prod(whole.source.result_shape) / recovery.low_rank.size
             )
-            recovery.report = recovery.report.model_copy(
-                update={"given": self.settings, "estimated": plan.given}
-            )
+            recovery.report = recovery.report.model_copy(update={"given": self.settings, "estimated": plan.given})
         return recovery
 
     def _layer_removed(self, event: Any) -> None:

@@ -12,13 +12,9 @@ from napari_qtrpca.plugin.controls import tooltip
 class LayerPicker(ComboBox):
     """The viewer's layers that pass `accepts`, kept up to date. With `optional`, "none" comes first."""
 
-    def __init__(
-        self, viewer: Any, accepts: Callable[[Any], bool], hint: str, optional: bool = False
-    ) -> None:
+    def __init__(self, viewer: Any, accepts: Callable[[Any], bool], hint: str, optional: bool = False) -> None:
         def choices(_: object) -> list[tuple[str, Any]]:
-            return [("none", None)] * optional + [
-                (layer.name, layer) for layer in viewer.layers if accepts(layer)
-            ]
+            return [("none", None)] * optional + [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
 
         super().__init__(choices=choices, tooltip=tooltip(hint))
         self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

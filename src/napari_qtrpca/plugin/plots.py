@@ -16,7 +16,6 @@ COLOURS = {"input": "#8a8f98", "low rank": "#2f8fe8", "sparse": "#f0622a"}
 class Plot(pg.PlotWidget):
     def __init__(self, across: str, log: bool = False) -> None:
         super().__init__()
-        self.setFixedHeight(170)
         self.setMenuEnabled(False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
@@ -29,12 +28,8 @@ class Plot(pg.PlotWidget):
         theme = get_theme(name)
         self.setBackground(theme.background.as_hex())
         for side in "left", "bottom":
-            self.getAxis(side).setTextPen(theme.text.as_hex())
             self.getAxis(side).setPen(theme.secondary.as_hex())
-        if legend := self.getPlotItem().legend:
-            legend.setLabelTextColor(theme.text.as_hex())
-            for _, label in legend.items:
-                label.setText(label.text)
+            self.getAxis(side).setTextPen(theme.text.as_hex())
 
     def mark(self, position: float, label: str | None = None) -> None:
         self.addItem(
@@ -59,9 +54,7 @@ class Histogram(Plot):
         self.clear()
         if values.size:
             counts, edges = np.histogram(values, 80, np.quantile(values, [0.0005, 0.9995]))
-            self.plot(
-                edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush=COLOURS["low rank"], pen=None
-            )
+            self.plot(edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush=COLOURS["low rank"], pen=None)
         for boundary in boundaries[:: len(boundaries) // 64 + 1]:
             self.mark(boundary)
 
@@ -76,9 +69,13 @@ class Plots(QTabWidget):
             Plot("step", log=True),
             Plot("component", log=True),
         )
-        self.spectrum.addLegend(offset=(-2, 2), verSpacing=-6, labelTextSize="8pt")
+        self.setFixedHeight(225)
+        self.spectrum.setTitle(
+            " &nbsp; ".join(f'<span style="color: {c}">— {name}</span>' for name, c in COLOURS.items()),
+            size="8pt",
+        )
         self.curves = {
-            name: self.spectrum.plot(pen=pg.mkPen(colour, width=1.5), name=name, connect="finite")
+            name: self.spectrum.plot(pen=pg.mkPen(colour, width=1.5), connect="finite")
             for name, colour in COLOURS.items()
         }
         tabs = (

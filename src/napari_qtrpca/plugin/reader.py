@@ -62,10 +62,7 @@ def layer_of(stack: Stack) -> LayerData:
             "axis_labels": tuple(axes),
             "scale": [stack.scale.get(axis, 1.0) for axis in axes],
             "translate": [position.get(axis, 0.0) for axis in axes],
-            "units": [
-                unit if (unit := unit_symbol(stack.units.get(axis))) in SAFE_UNITS else "pixel"
-                for axis in axes
-            ],
+            "units": [unit if (unit := unit_symbol(stack.units.get(axis))) in SAFE_UNITS else "pixel" for axis in axes],
         }
     return stack.data, options, "image"
 
@@ -76,11 +73,7 @@ def layers_of(paths: str | PathLike[str] | list[str]) -> list[LayerData]:
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
     """The reader, unless a file such as a `.dat` turns out not to be ENVI."""
-    return (
-        layers_of
-        if all(io.is_stack(Path(each)) for each in (path if isinstance(path, list) else [path]))
-        else None
-    )
+    return layers_of if all(io.is_stack(Path(each)) for each in (path if isinstance(path, list) else [path])) else None
 
 
 def _sample(name: str) -> list[LayerData]:

@@ -106,17 +106,10 @@ class ResultLayers:
     def _reusable(self, name: str, data: Any, rgb: bool) -> Image | None:
         name = name if self.preview else name + UNFINISHED
         layer = self.viewer.layers[name] if name in self.viewer.layers else None  # noqa: SIM401
-        fits = (
-            layer is not None
-            and LAYER_PART in layer.metadata
-            and layer.rgb == rgb
-            and layer.data.ndim == data.ndim
-        )
+        fits = layer is not None and LAYER_PART in layer.metadata and layer.rgb == rgb and layer.data.ndim == data.ndim
         return layer if fits else None
 
-    def _place(
-        self, part: str, source: Image, data: Any, recovery: Recovery, corner: dict[str, int]
-    ) -> Image:
+    def _place(self, part: str, source: Image, data: Any, recovery: Recovery, corner: dict[str, int]) -> Image:
         name, options = self._name(source, part), self.subject.geometry(recovery.like.axes, corner)
         options |= _look(part, source, recovery, data)
         crowded = part == "sparse" and np.mean(glimpse(data) != 0 if glimpse(data).size else 0) > CROWDED
@@ -143,9 +136,7 @@ class ResultLayers:
 
     def _pieces(self, recovery: Recovery, part: str) -> list[Any]:
         data = _array(recovery, part)
-        return (
-            [data[channel] for channel in range(len(self.subject.layers))] if self.subject.joined else [data]
-        )
+        return [data[channel] for channel in range(len(self.subject.layers))] if self.subject.joined else [data]
 
     def add(self, part: str, recovery: Recovery, corner: dict[str, int]) -> None:
         pairs = zip(self.subject.layers, self._pieces(recovery, part), strict=True)

@@ -19,29 +19,19 @@ from napari_qtrpca.plugin.subject import Subject, unwrapped
 MOST_ENTRIES = 1 << 28
 
 
-def _degraded(
-    truth: NDArray, levels: int, noise: str, scale: float, rate: float, repeats: int, seed: int
-) -> NDArray:
+def _degraded(truth: NDArray, levels: int, noise: str, scale: float, rate: float, repeats: int, seed: int) -> NDArray:
     """Levels come back as their middle values, so that the layer keeps the truth's units."""
     from napari_qtrpca.simulate import degrade
 
     low, span = float(truth.min()), float(np.ptp(truth))
     if levels == 1 or not span > 0:
-        raise InputError(
-            "A simulation needs a finite layer that is not constant, and 0 or at least 2 levels."
-        )
+        raise InputError("A simulation needs a finite layer that is not constant, and 0 or at least 2 levels.")
     quantizer = Quantizer.uniform(levels, (low, low + span)) if levels else None
     quantizer = quantizer and Quantizer(quantizer.boundaries, quantizer.span, quantizer.centres)
-    law = (
-        None
-        if not scale
-        else Poisson(span * scale**2, low, 0)
-        if noise == "Poisson"
-        else NOISES[noise](span * scale)
-    )  # type: ignore[call-arg]
-    return degrade(
-        truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed
-    ).data.astype(np.float32)
+    law = None if not scale else Poisson(span * scale**2, low, 0) if noise == "Poisson" else NOISES[noise](span * scale)  # type: ignore[call-arg]
+    return degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed).data.astype(
+        np.float32
+    )
 
 
 class SimulateWidget(QWidget):
@@ -69,9 +59,7 @@ class SimulateWidget(QWidget):
             "outlier rate": FloatSpinBox(
                 value=0.15, min=0, max=1, step=0.01, tooltip="The share of entries that get an outlier."
             ),
-            "repeats": SpinBox(
-                value=1, min=1, max=1000, tooltip="Copies with the same outliers and fresh noise."
-            ),
+            "repeats": SpinBox(value=1, min=1, max=1000, tooltip="Copies with the same outliers and fresh noise."),
             "seed": SpinBox(value=0, min=0, max=1_000_000),
         }
         self.button = PushButton(text="Simulate")
@@ -91,9 +79,7 @@ class SimulateWidget(QWidget):
             or np.prod(stack.shape, dtype=float) * repeats > MOST_ENTRIES
             or "R" in (axes := suggested_axes(stack))
         ):
-            self.status.fail(
-                InputError("Choose a layer without repeats, of at most 268 million entries with them.")
-            )
+            self.status.fail(InputError("Choose a layer without repeats, of at most 268 million entries with them."))
             return
 
         def work(_: Job) -> tuple[NDArray, NDArray]:

@@ -53,9 +53,7 @@ class Status(QWidget):
     def fail(self, error: Exception) -> None:
         if not isinstance(error, InputError):
             logger.error("A job failed", exc_info=error)
-        self.say(
-            str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}", "#e5534b"
-        )
+        self.say(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}", "#e5534b")
 
     def follow(self, job: Job, doing: str) -> None:
         """Show a job's progress: its recovery's if it has one, and else its `news`, a share of 1."""

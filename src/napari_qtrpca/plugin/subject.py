@@ -35,11 +35,7 @@ def channel_layers(layers: Sequence[Any], layer: Image) -> list[Image]:
         )
 
     found = [other for other in layers if alike(other)]
-    return (
-        found
-        if layer in found and layer.ndim <= 4 and "C" not in map(str.upper, layer.axis_labels)
-        else [layer]
-    )
+    return found if layer in found and layer.ndim <= 4 and "C" not in map(str.upper, layer.axis_labels) else [layer]
 
 
 @dataclass(frozen=True)
@@ -63,9 +59,7 @@ class Subject:
         import dask.array as da
 
         if len({stack.shape for stack in stacks}) > 1 or len(stacks[0].shape) > 4:
-            raise InputError(
-                "Layers that are joined as channels must have one shape, of at most four dimensions."
-            )
+            raise InputError("Layers that are joined as channels must have one shape, of at most four dimensions.")
         own = stacks[0].axes if not {"?", "C"} & set(stacks[0].axes) else "TZYX"[-len(stacks[0].shape) :]
         joined = Stack(
             da.stack([stack.data for stack in stacks]),
@@ -82,8 +76,7 @@ class Subject:
     def _in_pixels(self, shapes: Shapes, vertices: NDArray) -> NDArray:
         """A shape's vertices in the last two dimensions of the image's data."""
         world = (
-            np.r_[np.zeros(self.first.ndim), shapes.data_to_world(vertex)][-self.first.ndim :]
-            for vertex in vertices
+            np.r_[np.zeros(self.first.ndim), shapes.data_to_world(vertex)][-self.first.ndim :] for vertex in vertices
         )
         return np.array([self.first.world_to_data(point)[-2:] for point in world])
 
@@ -96,9 +89,7 @@ class Subject:
             size = tuple(self.first.level_shapes[0][-2:])
             outlines = [self._in_pixels(layer, vertices) for vertices in layer.data]
             mask = (
-                Shapes(outlines, shape_type=layer.shape_type).to_labels(size) > 0
-                if outlines
-                else np.zeros(size, bool)
+                Shapes(outlines, shape_type=layer.shape_type).to_labels(size) > 0 if outlines else np.zeros(size, bool)
             )
         else:
             return layer

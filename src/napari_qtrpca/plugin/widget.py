@@ -75,17 +75,14 @@ class RecoverWidget(QScrollArea):
             optional=True,
         )
         self.extras = {
-            part: CheckBox(text=part, tooltip=hint)
-            for part, hint in zip(OPTIONAL_PARTS, OPTIONAL_HINTS, strict=True)
+            part: CheckBox(text=part, tooltip=hint) for part, hint in zip(OPTIONAL_PARTS, OPTIONAL_HINTS, strict=True)
         }
         self.inspector, self.files = Inspector(viewer, self.panel.quantizer), Actions(self)
         self.preview_button = self.button(
             "Preview", self.preview, "Try the region in view, or the selected Shapes layer's rectangle."
         )
         self.run_button = self.button("Run", self.run, "Recover the whole stack.")
-        self.cancel_button = self.button(
-            "Cancel", self.cancel, "Stop. What is shown stays, marked as unfinished."
-        )
+        self.cancel_button = self.button("Cancel", self.cancel, "Stop. What is shown stays, marked as unfinished.")
         self.compare_button = self.button("Show input", self._compare, "Switch between before and after.")
         self.compare_button.setCheckable(True)
         self._lay_out()
@@ -159,9 +156,7 @@ class RecoverWidget(QScrollArea):
     def subject(self) -> Subject:
         if self.layer.value is None:
             raise InputError("Open an image first, or try File > Open Sample > QTRPCA.")
-        return Subject(
-            tuple(self._channels) if self.join.value and len(self._channels) > 1 else (self.layer.value,)
-        )
+        return Subject(tuple(self._channels) if self.join.value and len(self._channels) > 1 else (self.layer.value,))
 
     def settings(self) -> Settings:
         return form.from_form(self.panel.texts() | {"axes": self.axes.value})
@@ -176,25 +171,17 @@ class RecoverWidget(QScrollArea):
 
     def _layers_changed(self) -> None:
         layer = self.layer.value
-        if self._channels != (
-            [] if layer not in self.viewer.layers else channel_layers(self.viewer.layers, layer)
-        ):
+        if self._channels != ([] if layer not in self.viewer.layers else channel_layers(self.viewer.layers, layer)):
             self._layer_changed()
 
     def _layer_changed(self) -> None:
         layer = self.layer.value
-        channels = (
-            []
-            if layer is None or layer not in self.viewer.layers
-            else channel_layers(self.viewer.layers, layer)
-        )
+        channels = [] if layer is None or layer not in self.viewer.layers else channel_layers(self.viewer.layers, layer)
         if channels != self._channels:
             self._channels = channels
             with self.join.changed.blocked():
                 # napari splits channels into layers that add up on the canvas.
-                self.join.value = len(channels) > 1 and all(
-                    each.blending == "additive" for each in channels[1:]
-                )
+                self.join.value = len(channels) > 1 and all(each.blending == "additive" for each in channels[1:])
             self.join.text = f"join {len(channels)} layers as channels"
         self.top.setRowVisible(self.join.native, len(channels) > 1)
         self._subject_changed()
@@ -264,9 +251,7 @@ class RecoverWidget(QScrollArea):
         subject, settings = self.subject(), self.settings()
         if self.compare_button.isChecked():
             self.compare_button.click()
-        run = self.latest = self.inspector.run = LiveRun(
-            self.viewer, subject, settings, self.mask_layer.value, window
-        )
+        run = self.latest = self.inspector.run = LiveRun(self.viewer, subject, settings, self.mask_layer.value, window)
         run.ticked.connect(self.inspector.refresh)
         self.begin(run, "Estimating the noise…", lambda _: self._finished(run))
 
@@ -326,11 +311,7 @@ class RecoverWidget(QScrollArea):
         return "\n".join(lines)
 
     def _show_extras(self) -> None:
-        if (
-            (run := self.latest)
-            and run.result
-            and all(layer in self.viewer.layers for layer in run.subject.layers)
-        ):
+        if (run := self.latest) and run.result and all(layer in self.viewer.layers for layer in run.subject.layers):
             for part, box in self.extras.items():
                 if box.value and part not in run.layers.parts:
                     run.layers.add(part, run.result, run.corner)
@@ -345,9 +326,7 @@ class RecoverWidget(QScrollArea):
 
     def event(self, event: QEvent) -> bool:
         # napari closes a dock by taking the widget out of it.
-        if event.type() == QEvent.Type.Close or (
-            event.type() == QEvent.Type.ParentChange and self.parent() is None
-        ):
+        if event.type() == QEvent.Type.Close or (event.type() == QEvent.Type.ParentChange and self.parent() is None):
             self.cancel()
         return super().event(event)
 

@@ -70,9 +70,7 @@ def _succeeds(method: Method, share: float, rate: float, seed: int) -> dict[str,
 def _phase_cases(_: Images) -> Iterator[Case]:
     steps = [step / 20 for step in range(1, 11)]
     for method, share, rate in product((TRPCA(tolerance=1e-5), Auto()), steps, steps):
-        yield case(
-            _succeeds, {"method": type(method).__name__, "rank / n": share, "p": rate}, method, share, rate
-        )
+        yield case(_succeeds, {"method": type(method).__name__, "rank / n": share, "p": rate}, method, share, rate)
 
 
 def _restored(truth: NDArray, method: Method, seed: int) -> dict[str, float]:
@@ -88,9 +86,7 @@ def _image_cases(images: Images) -> Iterator[Case]:
 
 EXPERIMENTS = (
     Experiment("exact", "Exact recovery of random tensors", _exact_cases, "n", "error", ("p",)),
-    Experiment(
-        "phase", "The share of exact recoveries", _phase_cases, "rank / n", "p", ("method",), heat="success"
-    ),
+    Experiment("phase", "The share of exact recoveries", _phase_cases, "rank / n", "p", ("method",), heat="success"),
     Experiment(
         "images",
         "Images with a tenth of their pixels replaced",

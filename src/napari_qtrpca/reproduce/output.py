@@ -15,9 +15,7 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     text = str(value)
-    return (
-        f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
-    )  # a spreadsheet would run it as a formula
+    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text  # a spreadsheet would run it as a formula
 
 
 def write_table(path: Path, rows: list[Row]) -> None:
@@ -71,22 +69,16 @@ def write_plot(path: Path, experiment: Experiment, rows: list[Row]) -> None:
     figure = Figure(figsize=(3.2 * columns + 3, 2.6 * lines + 0.8), layout="constrained")
     for axes, (key, shown) in zip(np.ravel(figure.subplots(lines, columns)), panels.items(), strict=False):
         if experiment.heat:
-            across, up, heat = (
-                [row[name] for row in shown] for name in (experiment.x, experiment.y, experiment.heat)
-            )
+            across, up, heat = ([row[name] for row in shown] for name in (experiment.x, experiment.y, experiment.heat))
             figure.colorbar(
-                axes.scatter(
-                    across, up, c=heat, marker="s", s=200, cmap="gray", vmin=0, vmax=1, edgecolors="gray"
-                )
+                axes.scatter(across, up, c=heat, marker="s", s=200, cmap="gray", vmin=0, vmax=1, edgecolors="gray")
             )
         else:
             _lines(axes, experiment, shown)
         title = ", ".join(f"{label} = {value}" for label, value in zip(experiment.panel, key, strict=True))
         axes.set(xlabel=experiment.x, ylabel=experiment.y, title=_literal(title))
     if not experiment.heat:
-        figure.legend(
-            *figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize="x-small"
-        )
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", fontsize="x-small")
     figure.suptitle(experiment.title, fontsize="medium", wrap=True)
     with replacing(path) as draft:
         figure.savefig(draft, dpi=90)

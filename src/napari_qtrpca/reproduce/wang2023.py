@@ -64,9 +64,7 @@ def _recovered(truth: NDArray, method: Method, quantizer: Quantizer, setup: Setu
 
 def _error(name: str, setup: Setup, seed: int) -> dict[str, float]:
     truth = simulate.low_rank_tensor((setup.depth, setup.size, setup.size), setup.rank, seed=2 * seed + 1000)
-    estimate = _recovered(
-        truth, _method(name, setup.rank, setup.p), Quantizer.uniform(setup.K, (-1, 1)), setup, seed
-    )
+    estimate = _recovered(truth, _method(name, setup.rank, setup.p), Quantizer.uniform(setup.K, (-1, 1)), setup, seed)
     return {"error": metrics.relative_error(estimate, truth)}
 
 
@@ -79,18 +77,14 @@ def _quality(truth: NDArray, name: str, setup: Setup, seed: int) -> dict[str, fl
 def _sweep(methods: tuple[str, ...], fixed: Row, **varied: tuple[float, ...]) -> Iterator[Case]:
     for values in product(*varied.values()):
         labels: Row = dict(zip(varied, values, strict=True))
-        yield from (
-            case(_error, labels | {"method": name}, name, Setup(**fixed, **labels)) for name in methods
-        )
+        yield from (case(_error, labels | {"method": name}, name, Setup(**fixed, **labels)) for name in methods)
 
 
 def _table_1(_: Images) -> Iterator[Case]:
     for cell in _sweep(MAIN, {}, p=(0.0, 0.2, 0.4), K=(2, 4, 6, 8), W=(1, 2, 4)):
         labels = cell.labels
         row = TABLE_1.get((labels["p"], labels["method"]))
-        yield cell._replace(
-            published={"error": row[3 * (labels["K"] // 2 - 1) + labels["W"] // 2]} if row else {}
-        )
+        yield cell._replace(published={"error": row[3 * (labels["K"] // 2 - 1) + labels["W"] // 2]} if row else {})
 
 
 def _on_images(images: Images, rates: tuple[float, ...], published: bool) -> Iterator[Case]:
@@ -140,12 +134,8 @@ EXPERIMENTS = (
         "error",
         ("p",),
     ),
-    Experiment(
-        "figure6", "All methods against the outlier rate", lambda _: _sweep(ALL, {}, p=_RATES), "p", "error"
-    ),
-    Experiment(
-        "table1", "Error by levels K, repeats W and outlier rate p", _table_1, "W", "error", ("p", "K")
-    ),
+    Experiment("figure6", "All methods against the outlier rate", lambda _: _sweep(ALL, {}, p=_RATES), "p", "error"),
+    Experiment("table1", "Error by levels K, repeats W and outlier rate p", _table_1, "W", "error", ("p", "K")),
     Experiment(
         "table2",
         "A multispectral image (the published figures are for Stuffed Toys at 31 x 256 x 256)",

@@ -12,6 +12,5 @@ from napari_qtrpca.solvers.tnn import TNNQRPCA
 from napari_qtrpca.solvers.trpca import TRPCA
 
 METHODS: dict[str, type[Method]] = {
-    method.__name__: method
-    for method in (Auto, TNNQRPCA, TFQRPCA, T2MQRPCA, QRPCABCD, MFQRPCA, TRPCA, RPCA, SNN)
+    method.__name__: method for method in (Auto, TNNQRPCA, TFQRPCA, T2MQRPCA, QRPCABCD, MFQRPCA, TRPCA, RPCA, SNN)
 }

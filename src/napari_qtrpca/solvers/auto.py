@@ -27,15 +27,11 @@ class Auto(Method):
     tile_voxels: ClassVar[int] = 3 << 21
     deepest: ClassVar[int | None] = 256
 
-    quality: Literal["fast", "balanced", "best"] = option(
-        "balanced", "Trades time for the last tenths of a dB."
-    )
+    quality: Literal["fast", "balanced", "best"] = option("balanced", "Trades time for the last tenths of a dB.")
     prior: Literal["patches", "tubal"] | None = option(
         None, "Groups of similar patches, for images, or a low tubal rank."
     )
-    protect: tuple[NonNegativeInt, ...] = option(
-        (), "Bands along C, counted from 0, in which nothing is an outlier."
-    )
+    protect: tuple[NonNegativeInt, ...] = option((), "Bands along C, counted from 0, in which nothing is an outlier.")
     tolerance: PositiveFloat = tolerance_option(2e-3)
 
     def tube_axes(self, sizes: Mapping[str, int]) -> str:
@@ -44,9 +40,7 @@ class Auto(Method):
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         if self.protect and max(self.protect) >= channels:
-            raise InputError(
-                f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}."
-            )
+            raise InputError(f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}.")
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         return (self, []) if self.prior else (dataclasses.replace(self, prior=survey.prior), [survey.merits])  # type: ignore[arg-type]
@@ -56,9 +50,7 @@ class Auto(Method):
         model = maths.models.model_of(observed.but(protected=self.protect))
 
         def parts(belief: Belief) -> Parts:
-            return Parts(
-                *(part.reshape(observed.shape) for part in model.split(belief)), remarks=model.describe()
-            )  # type: ignore[arg-type]
+            return Parts(*(part.reshape(observed.shape) for part in model.split(belief)), remarks=model.describe())  # type: ignore[arg-type]
 
         for done in maths.priors.PRIORS[self.prior](model, observed.shape, self.quality):
             split = lambda belief=done.belief: parts(belief)  # noqa: E731

@@ -92,11 +92,12 @@ class Method:
         letters = (self.tubes or "C").upper()
         if not set(letters) <= set("TZC") or len(set(letters)) < len(letters):
             raise ValueError("tubes takes the letters T, Z and C, each at most once")
+        object.__setattr__(self, "tubes", letters if self.tubes else None)
 
     def tube_axes(self, sizes: Mapping[str, int]) -> str:
         """The tube axes, in the order T, Z, C."""
         if self.tubes:
-            return "".join(axis for axis in "TZC" if axis in self.tubes.upper())
+            return "".join(axis for axis in "TZC" if axis in self.tubes)
         return next((axis for axis in "CTZ" if sizes[axis] > 1), "C")
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
@@ -119,9 +120,7 @@ def run_steps(method: Method, steps: Iterator[Step]) -> Iterator[tuple[Step, Sto
     """Each step with its verdict, up to the first that is not `RUNNING`."""
     for iteration, step in enumerate(steps, start=1):
         if not math.isfinite(step.residual):
-            raise InputError(
-                f"{type(method).__name__} diverged. Check the noise and the method's parameters."
-            )
+            raise InputError(f"{type(method).__name__} diverged. Check the noise and the method's parameters.")
         if (step.may_stop and step.residual < method.tolerance) or step.progress == 1:
             yield step, Stop.CONVERGED
             return
@@ -146,9 +145,7 @@ def in_lockstep(
         return join(maths.threads.parallel_map(lambda step: step.parts(), latest.values()))
 
     while True:
-        latest.update(
-            zip(active, maths.threads.parallel_map(lambda i: next(problems[i]), active), strict=True)
-        )
+        latest.update(zip(active, maths.threads.parallel_map(lambda i: next(problems[i]), active), strict=True))
         active = [i for i in active if not (latest[i].may_stop and latest[i].residual < method.tolerance)]
         richest = max(latest.values(), key=lambda each: each.rank)
         residual = max(each.residual for each in latest.values())
@@ -158,15 +155,10 @@ def in_lockstep(
 def mean_measures(solutions: Sequence[Parts]) -> dict[str, float]:
     """The weights that several problems came to, on average. Their radii do not add up to one."""
     names = {name for parts in solutions for name in parts.measured if name.endswith("weight")}
-    return {
-        name: float(np.mean([p.measured[name] for p in solutions if name in p.measured]))
-        for name in sorted(names)
-    }
+    return {name: float(np.mean([p.measured[name] for p in solutions if name in p.measured])) for name in sorted(names)}
 
 
-def band_by_band(
-    method: Method, observed: Observed, steps: Callable[[Observed], Iterator[Step]]
-) -> Iterator[Step]:
+def band_by_band(method: Method, observed: Observed, steps: Callable[[Observed], Iterator[Step]]) -> Iterator[Step]:
     """Solve each plane as a tensor of depth 1, which is a matrix."""
 
     def join(planes: list[Parts]) -> Parts:

@@ -50,15 +50,12 @@ class SNN(Method):
         # Each unfolding's weight in matrix RPCA, shared out by length, as a short mode is seldom of low
         # rank. Two thirds of that lies well inside the range that recovers low Tucker ranks exactly.
         sizes = [shape[axis] for axis in modes(shape)]
-        weights = tuple(
-            2 / 3 * math.sqrt(max(size, math.prod(shape) / size)) * size / sum(shape) for size in sizes
-        )
+        weights = tuple(2 / 3 * math.sqrt(max(size, math.prod(shape) / size)) * size / sum(shape) for size in sizes)
         return dataclasses.replace(self, weights=self.weights or weights)
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.weights
         unfoldings = [
-            maths.slices.Unfolding(observed.shape, axis, observed.mean.dtype)
-            for axis in modes(observed.shape)
+            maths.slices.Unfolding(observed.shape, axis, observed.mean.dtype) for axis in modes(observed.shape)
         ]
         return exact_steps(observed, unfoldings, self.weights)

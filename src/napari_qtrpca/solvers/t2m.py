@@ -46,15 +46,10 @@ class T2MQRPCA(TNNQRPCA):
                 shares = zip(weights.values(), solutions, strict=True)
                 return sum(weight / sum(weights.values()) * getattr(parts, name) for weight, parts in shares)
 
-            return Parts(
-                mean("low_rank"), mean("sparse"), misfit=mean("misfit"), measured=mean_measures(solutions)
-            )
+            return Parts(mean("low_rank"), mean("sparse"), misfit=mean("misfit"), measured=mean_measures(solutions))
 
         return in_lockstep(
             self,
-            [
-                self._descend(observed, maths.slices.Unfolding(observed.shape, axis), start)
-                for axis in weights
-            ],
+            [self._descend(observed, maths.slices.Unfolding(observed.shape, axis), start) for axis in weights],
             join,
         )

@@ -35,9 +35,7 @@ class TFQRPCA(Method):
     """
 
     rank: PositiveInt | None = option(None, "The rank of the low-rank part.")
-    sparsity: Annotated[float, Field(ge=0, lt=1)] | None = option(
-        None, "The share of entries that may be outliers."
-    )
+    sparsity: Annotated[float, Field(ge=0, lt=1)] | None = option(None, "The share of entries that may be outliers.")
     select: Literal["noise", "aic"] = option(
         "noise",
         "How an open rank is chosen: by the components above the noise, or as in the paper.",
@@ -68,16 +66,17 @@ class TFQRPCA(Method):
             noisy = maths.selection.linearised(problem, estimate, maths.selection.huber_cap(rate))
             rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
         method, path = dataclasses.replace(self, rank=rank, sparsity=self.sparsity or 0.0), list[Trial]()
-        if self.sparsity is None and rate > RAREST:
+        if self.sparsity is None and not problem.quantizer:
+            # Unquantized outliers have no bound, so a single one that is left in can spoil the fit.
+            method = dataclasses.replace(method, sparsity=min(1.3 * rate + 10 * RAREST, 0.9))
+        elif self.sparsity is None and rate > RAREST:
             method, path = method._nearest(problem, estimate, [share * rate for share in SHARES_OF_OUTLIERS])
         if self.rank is None and self.select == "aic":
             method, ranks = method._by_aic(problem)
             path += ranks
         return method, path
 
-    def _nearest(
-        self, problem: Observed, pilot: NDArray, sparsities: list[float]
-    ) -> tuple[Self, list[Trial]]:
+    def _nearest(self, problem: Observed, pilot: NDArray, sparsities: list[float]) -> tuple[Self, list[Trial]]:
         """The sparsity whose solution is nearest the pilot's.
 
         In a dark scene a large one drops all that is not dark, and the estimate runs away downward,
@@ -104,14 +103,14 @@ class TFQRPCA(Method):
                 cost = float(likelihood.costs(parts.low_rank + parts.sparse).sum(dtype=float))
                 scores[rank] = 2 * cost + 2 * trial._freedom(problem.shape)
             best = min(scores, key=lambda rank: scores[rank])
-        return dataclasses.replace(self, rank=best), [
-            {"rank": rank, "aic": scores[rank]} for rank in sorted(scores)
-        ]
+        return dataclasses.replace(self, rank=best), [{"rank": rank, "aic": scores[rank]} for rank in sorted(scores)]
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.rank
         likelihood, rank = maths.likelihood.Likelihood.of(observed), self.rank
-        descent = maths.descent.Descent(likelihood, self.bound)
+        descent = maths.descent.Descent(
+            likelihood, self.bound, maths.descent.robust_start(observed) if self.sparsity else None, step=1.0
+        )
         slices = maths.slices.FourierSlices(observed.shape, rank=rank)
         ball = maths.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
         unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
@@ -129,8 +128,8 @@ class TFQRPCA(Method):
         def step(change: float, may_stop: bool) -> Step:
             return Step(parts, change, may_stop, singular_values=slices.leading_values / unit, rank=rank)
 
-        # Dropping entries locks in a poor start, so their slopes are only capped at first.
-        for iteration in range(MOST_WARM_STEPS if ball else self.max_iterations):
+        # Dropping entries locks in a poor start, so from coarse levels their slopes are only capped at first.
+        for iteration in range(self.max_iterations if not ball else MOST_WARM_STEPS if observed.quantizer else 0):
             slopes = descent.measure()
             change = descent.advance(project, ball.soft_cap(slopes) if ball and iteration else math.inf)
             yield step(change, not ball and iteration > 1)

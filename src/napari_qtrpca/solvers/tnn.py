@@ -130,9 +130,7 @@ class TNNQRPCA(Method):
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         return self._descend(observed, maths.slices.FourierSlices(observed.shape), start)
 
-    def _descend(
-        self, observed: Observed, slices: FourierSlices, start: NDArray | None = None
-    ) -> Iterator[Step]:
+    def _descend(self, observed: Observed, slices: FourierSlices, start: NDArray | None = None) -> Iterator[Step]:
         """Algorithm 2, with the nuclear norm that `slices` stands for."""
         likelihood = maths.likelihood.Likelihood.of(observed)
         descent = maths.descent.Descent(likelihood, self.bound, start)
@@ -171,6 +169,4 @@ class TNNQRPCA(Method):
                 cap = ball.cap(descent.ahead, slopes, calibrate=iteration % 6 == 4)
             change = descent.advance(project, cap)
             values = slices.leading_values / (threshold or unit)
-            yield Step(
-                parts, change, slices.complete and iteration > 1, singular_values=values, rank=slices.rank
-            )
+            yield Step(parts, change, slices.complete and iteration > 1, singular_values=values, rank=slices.rank)

@@ -19,17 +19,13 @@ if TYPE_CHECKING:
     from napari_qtrpca.maths.slices import FourierSlices
 
 
-def exact_steps(
-    observed: Observed, norms: Sequence[FourierSlices], weights: Sequence[float]
-) -> Iterator[Step]:
+def exact_steps(observed: Observed, norms: Sequence[FourierSlices], weights: Sequence[float]) -> Iterator[Step]:
     """The steps of an exact split under any weighted sum of nuclear norms."""
 
     def parts() -> Parts:
         return Parts(state.copies.mean(axis=0).reshape(observed.shape), state.sparse.reshape(observed.shape))
 
-    for state in maths.admm.split_exactly(
-        np.ascontiguousarray(observed.mean), observed.known, norms, weights
-    ):
+    for state in maths.admm.split_exactly(np.ascontiguousarray(observed.mean), observed.known, norms, weights):
         values = norms[0].leading_values / state.threshold
         yield Step(
             parts,

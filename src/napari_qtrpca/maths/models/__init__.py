@@ -9,4 +9,7 @@ __all__ = ["Belief", "Model", "model_of"]
 
 
 def model_of(observed: Observed) -> Model:
-    return LevelModel(observed) if observed.quantizer else ValueModel(observed)
+    if not observed.quantizer:
+        return ValueModel(observed)
+    model = LevelModel(observed)
+    return ValueModel(fine, model.bounds) if (fine := model.as_values()) else model

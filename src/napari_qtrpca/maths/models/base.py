@@ -4,6 +4,8 @@ from typing import NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from napari_qtrpca.maths.observed import Observed
+
 
 class Belief(NamedTuple):
     """An estimate of the clean tile, float32 (planes, Y, X), and the variance of its error."""
@@ -21,8 +23,6 @@ class Model(Protocol):
         The range of clean values.
     linear : bool
         Whether the score is linear in the estimate, so that a first guess needs few passes.
-    gaps : bool
-        Whether any entry is missing.
     outlier_rate : float
         The share of corrupted entries, as learned so far.
     origin : float
@@ -31,7 +31,7 @@ class Model(Protocol):
 
     bounds: tuple[float, float]
     linear: bool
-    gaps: bool
+    observed: Observed
     origin: float
 
     @property

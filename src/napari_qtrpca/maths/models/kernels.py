@@ -91,9 +91,7 @@ def weigh(
                 square[x] /= wide[x]
                 spare[x] = odds[VALUE] * np.sqrt(np.float32(2 * math.pi) * wide[x] / precision[x])
                 half = HALF * min(square[x], PLAINLY_CLEAN)
-                share[x] = ONE / (
-                    ONE + spare[x] * (ONE + half * (ONE + half * (HALF + half * np.float32(0.28))))
-                )
+                share[x] = ONE / (ONE + spare[x] * (ONE + half * (ONE + half * (HALF + half * np.float32(0.28)))))
             for x in range(width):
                 if (square[x] <= PLAINLY_CLEAN) & (kind[x] == VALUE):
                     continue
@@ -102,9 +100,7 @@ def weigh(
                     ratio = residual[x] * precision[x] * law.gain
                     if ratio > np.float32(0.05):
                         # Poisson's upper tail is far heavier than a Gaussian's of the same variance.
-                        deviance *= (
-                            np.float32(2) * ((ONE + ratio) * np.log(ONE + ratio) - ratio) / (ratio * ratio)
-                        )
+                        deviance *= np.float32(2) * ((ONE + ratio) * np.log(ONE + ratio) - ratio) / (ratio * ratio)
                     share[x] = ONE / (ONE + spare[x] * np.exp(min(HALF * deviance, np.float32(60))))
                 elif kind[x] >= GAP:
                     residual[x], share[x] = 0, kind[x] == GAP

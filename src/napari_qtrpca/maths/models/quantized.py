@@ -13,10 +13,11 @@ from napari_qtrpca.maths.models.base import Belief
 from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.pyramid import filled, local_mean
 from napari_qtrpca.maths.threads import blockwise, inlined, kernel
-from napari_qtrpca.options import Noise, Quantizer
+from napari_qtrpca.options import Gaussian, Noise, Quantizer
 
 MOST_SUMS = 1024
 MOST_TABLE_ENTRIES = 1 << 20
+FINE = 1 / 50  # of the range
 LEARNING_SAMPLE = 1 << 18
 
 
@@ -37,9 +38,7 @@ def patterns_of(observed: Observed) -> NDArray:
     return patterns if observed.known is None else patterns * observed.known
 
 
-def pattern_chances(
-    quantizer: Quantizer, noise: Noise, repeats: int, grid: NDArray
-) -> tuple[NDArray, NDArray]:
+def pattern_chances(quantizer: Quantizer, noise: Noise, repeats: int, grid: NDArray) -> tuple[NDArray, NDArray]:
     """The chance of each of `patterns_of`'s patterns at each grid point, and which have no gap."""
     log_chance, count = levels.log_chances(quantizer.boundaries, noise, grid), quantizer.levels
     if levels.group_size(count, repeats) == repeats:
@@ -96,17 +95,13 @@ class Mixture:
 
     def table(self, doubt: float = 0.0) -> NDArray:
         clean, added = self.parts(doubt)
-        return (
-            self.shares[0] * clean + self.shares[1] * added + self.shares[2] * self.replaced[:, None] + 1e-9
-        )
+        return self.shares[0] * clean + self.shares[1] * added + self.shares[2] * self.replaced[:, None] + 1e-9
 
     def information(self, table: NDArray) -> NDArray:
         """The Fisher information at each grid point."""
         return (np.gradient(table, self.step, axis=1) ** 2 / table)[self.whole].sum(axis=0)
 
-    def learn(
-        self, patterns: NDArray, cells: NDArray, counts: NDArray, doubt: float, steps: int = 20
-    ) -> None:
+    def learn(self, patterns: NDArray, cells: NDArray, counts: NDArray, doubt: float, steps: int = 20) -> None:
         """EM on a histogram of (pattern, grid cell)."""
         use = self.whole[patterns]
         patterns, counts, parts = patterns[use], counts[use], np.empty((3, use.sum()))
@@ -150,13 +145,33 @@ class LevelModel:
         assert observed.quantizer
         assert observed.noise
         self.observed, self.bounds = observed, observed.quantizer.span
-        self.gaps = observed.valid is not None
         self.patterns = patterns_of(observed).reshape(observed.planes)
         self.mixture = Mixture(observed.quantizer, observed.noise, len(observed.data))
 
     @property
     def outlier_rate(self) -> float:
         return float(1 - self.mixture.shares[0])
+
+    def as_values(self) -> Observed | None:
+        """The tile as unquantized data, if so many levels or repeats pin every clean value down closely.
+
+        Tables then have nothing to add, and their first guess would be too rough for so little noise.
+        """
+        mixture, (low, high) = self.mixture, self.bounds
+        inner = np.abs(mixture.grid - (low + high) / 2) < 0.45 * (high - low)
+        errors = (mixture.tables[0][:, inner] * (mixture.values[:, None] - mixture.grid[inner]) ** 2)[
+            mixture.whole
+        ].sum(axis=0)
+        if errors.max() > (FINE * (high - low)) ** 2:
+            return None
+        values, known = mixture.values.astype(np.float32), self.observed.known
+        return self.observed.but(
+            data=values[self.patterns].reshape(1, *self.observed.shape),
+            valid=None if known is None else known[None],
+            quantizer=None,
+            noise=Gaussian(math.sqrt(errors.mean()) + 1e-9),
+            limits=(float(values[mixture.whole].min()), float(values[mixture.whole].max())),
+        )
 
     def first_guess(self) -> NDArray:
         guess = self.mixture.values.astype(np.float32)[self.patterns]
@@ -166,9 +181,7 @@ class LevelModel:
         guess = self.first_guess()
         mean = local_mean(guess)
         stride = max(guess.size // 20_000, 1) | 1
-        belief = Belief(
-            mean, 0.25 * float(np.median((guess.ravel()[::stride] - mean.ravel()[::stride]) ** 2))
-        )
+        belief = Belief(mean, 0.25 * float(np.median((guess.ravel()[::stride] - mean.ravel()[::stride]) ** 2)))
         self.learn(belief)
         return belief
 
@@ -212,4 +225,4 @@ class LevelModel:
         _, added, replaced = self.mixture.shares
         if added + replaced < 0.002:
             return ""
-        return "outliers add to values" if added > replaced else "outliers replace values"
+        return "added to values" if added > replaced else "replacing values"

@@ -15,6 +15,8 @@ from napari_qtrpca.maths.threads import BLOCK, parallel_map, spans
 
 RAREST = 1e-5
 DARKEST = 0.2  # of a plane's mean light; the variance of darker entries is taken there
+SPIKE_ROUNDS = 4
+FEW_SPIKES = 0.004
 STRIPE_PASSES = 1, 3
 
 
@@ -23,9 +25,9 @@ class ValueModel:
 
     linear = True
 
-    def __init__(self, observed: Observed) -> None:
+    def __init__(self, observed: Observed, bounds: tuple[float, float] | None = None) -> None:
         assert observed.noise
-        self.observed, self.passes, self.gaps = observed, 0, observed.valid is not None
+        self.observed, self.passes = observed, 0
         values = observed.mean.reshape(observed.planes)
         known = None if observed.known is None else observed.known.reshape(values.shape)
         present = values if known is None else values[known]
@@ -39,9 +41,7 @@ class ValueModel:
             (CLIPPED_HIGH, most >= observed.limits[1]),
         ):
             if clipped:
-                self.kinds[
-                    values <= observed.limits[0] if kind == CLIPPED_LOW else values >= observed.limits[1]
-                ] = kind
+                self.kinds[values <= observed.limits[0] if kind == CLIPPED_LOW else values >= observed.limits[1]] = kind
         if known is not None:
             self.kinds[~known], self.data = GAP, pyramid.filled(self.data, known)
 
@@ -54,12 +54,11 @@ class ValueModel:
         light = np.maximum(self.data[:, ::3].mean(axis=(1, 2)) - self.terms[:, 2], 0)
         self.dark = np.clip(DARKEST * light, 1e-3 * gain, gain).astype(np.float32)
         self.deviation = np.sqrt(self.terms[:, 0] + self.terms[:, 1] * np.maximum(light, self.dark))
-        # Counts cannot be negative, and light that was clipped at the bottom was not far below it.
+        # Counts cannot be negative, and without read noise light cannot lie below the dark level.
         lowest = 0.0 if least >= 0 else -math.inf
-        self.bounds = (
-            max(lowest, offset if gain and not floor.max() > gain**2 * 1e-3 else lowest) - self.origin,
-            math.inf,
-        )
+        lowest = max(lowest, min(offset, least)) if gain and floor.max() < 1e-3 * gain**2 else lowest
+        lowest, highest = bounds or (lowest, math.inf)
+        self.bounds = lowest - self.origin, highest - self.origin
         self.protected = np.isin(observed.channels, observed.protected)
         self.rates = np.full(3, 0.01)
         self.offsets = {axis: np.zeros((len(values), values.shape[3 - axis]), np.float32) for axis in (1, 2)}
@@ -99,32 +98,45 @@ class ValueModel:
                     offsets += more
                     guess -= np.expand_dims(more, axis)
 
-    def _spikes(self, guess: NDArray, spectral: bool) -> NDArray:
-        if not spectral:
-            spikes = artefacts.spikes(guess, guess, self.terms)
-            return (
-                artefacts.unlike_their_pixel(spikes, guess)
-                if len(guess) >= artefacts.FEWEST_BANDS
-                else spikes
-            )
-        bumps, clipped = artefacts.bumps(guess), (self.kinds == CLIPPED_LOW) | (self.kinds == CLIPPED_HIGH)
-        spikes = artefacts.spikes(bumps, guess, self.terms)
-        if clipped.any():
-            # Scattered values at a limit are suspect even in clusters; a saturated area is not.
-            lone = clipped & (pyramid.blurred(pyramid.blurred(clipped)) < 0.45)
-            np.copyto(spikes, bumps, where=lone & (np.abs(bumps) > 3 * self.deviation[:, None, None]))
-        return spikes
+    def _fence_terms(self, guess: NDArray) -> NDArray:
+        """The noise, plus the scatter of a line whose strength varies from pixel to pixel."""
+        terms = self.terms.copy()
+        if len(guess) >= artefacts.FEWEST_BANDS:
+            terms[:, 0] += np.maximum(artefacts.own_scatter(guess) - 9 * self.deviation**2, 0)
+        return terms
+
+    def _despiked(self, values: NDArray, guess: NDArray, terms: NDArray, share: float) -> NDArray:
+        """`values` less the entries that stand out from their neighbours in an earlier `guess`."""
+        many_bands = len(values) >= artefacts.FEWEST_BANDS
+        if many_bands:
+            # A spike stands out best once the neighbouring bands are subtracted.
+            around = artefacts.bumps(guess)
+            own = around if guess is values else around + (values - guess)
+            spikes = artefacts.spikes(own, around, values, terms, share)
+            if (clipped := (self.kinds == CLIPPED_LOW) | (self.kinds == CLIPPED_HIGH)).any():
+                # Scattered values at a limit are suspect even in clusters; a saturated area is not.
+                lone = clipped & (pyramid.blurred(pyramid.blurred(clipped)) < 0.45)
+                np.copyto(spikes, own, where=lone & (np.abs(own) > 3 * self.deviation[:, None, None]))
+            spikes[self.protected] = 0
+            cleaner = values - spikes
+            values, guess = cleaner, cleaner if guess is values else guess
+        spikes = artefacts.spikes(values, guess, values, terms, share)
+        spikes = artefacts.unlike_their_pixel(spikes, guess) if many_bands else spikes
+        spikes[self.protected] = 0
+        return np.subtract(values, spikes, out=spikes)
 
     def first_guess(self) -> NDArray:
         if self._guess is None:
-            guess = self._without_broken()
-            # A spike or a stripe stands out best once the neighbouring bands are subtracted.
-            for spectral in (True, False) if len(guess) >= artefacts.FEWEST_BANDS else (False,):
-                self._remove_stripes(guess, spectral)
-                spikes = self._spikes(guess, spectral)
-                spikes[self.protected] = 0
-                guess -= spikes
-            self._guess = guess
+            guess = values = self._without_broken()
+            for spectral in (True, False) if len(values) >= artefacts.FEWEST_BANDS else (False,):
+                self._remove_stripes(values, spectral)
+            share, terms = 0.0, self._fence_terms(values)
+            for _ in range(SPIKE_ROUNDS):
+                guess = self._despiked(values, guess, terms, share)
+                before, share = share, float(np.mean(guess[:, ::3] != values[:, ::3]))
+                if share - before < FEW_SPIKES:
+                    break
+            self._guess, self.rates[VALUE] = guess, np.clip(share, 1e-3, 0.3)
         return self._guess
 
     def rough(self) -> Belief:
@@ -135,6 +147,8 @@ class ValueModel:
 
     def _weigh(self, belief: Belief, every: int = 1) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         """The score, information and chance of being clean, and each pixel's width, on every n-th row."""
+        # By chance alone, some pixels have many outliers. That must not pass for a poor estimate.
+        rate = float(self.rates[VALUE])
         odds = self.rates / (1 - self.rates.sum()) * [1 / self.span, 1, 1]
         law = kernels.Law(
             floor=self.terms[:, 0].copy(),
@@ -144,11 +158,9 @@ class ValueModel:
             odds=np.where(self.protected[:, None], 0, odds).astype(np.float32),
             columns=self.offsets[1],
             rows=np.ascontiguousarray(self.offsets[2][:, ::every]),
-            quantile=np.float32(0.7 * (1 - self.rates[VALUE])),
+            quantile=np.float32(max(0.7 - rate - 3 * math.sqrt(rate / len(self.data)), 0.1)),
         )
-        data, kinds, mean = (
-            np.ascontiguousarray(a[:, ::every]) for a in (self.data, self.kinds, belief.mean)
-        )
+        data, kinds, mean = (np.ascontiguousarray(a[:, ::every]) for a in (self.data, self.kinds, belief.mean))
         out = np.empty_like(data), np.empty_like(data), np.empty_like(data), np.empty_like(data[0])
         arguments = data, kinds, mean, np.float32(belief.doubt), law, *out
         rows = spans(data.shape[1], BLOCK // data[:, 0].size)
@@ -161,9 +173,7 @@ class ValueModel:
     def _refit_stripes(self, mean: NDArray) -> None:
         """Take from the estimate any stripe that it has absorbed, and measure all stripes against it."""
         for axis, offsets in self.offsets.items():
-            data, kinds, clean = (
-                artefacts.along_lines(array, axis) for array in (self.data, self.kinds, mean)
-            )
+            data, kinds, clean = (artefacts.along_lines(array, axis) for array in (self.data, self.kinds, mean))
             if data is None or kinds is None or clean is None:
                 continue
             if offsets.any() and len(mean) >= artefacts.FEWEST_BANDS:
@@ -231,10 +241,8 @@ class ValueModel:
             low_rank += light * (scaled * missing / np.where(scaled, above, 1)).astype(np.float32)
             missing = np.where(scaled, 0, missing)
         low_rank += missing.astype(np.float32)
-        np.maximum(low_rank, np.float32(self.bounds[0]), out=low_rank)
+        low_rank.clip(*self.bounds, out=low_rank)
 
     def describe(self) -> str:
-        clipped = (
-            {"clipped values"} if np.isin(self.kinds[:, ::3], (CLIPPED_LOW, CLIPPED_HIGH)).any() else set()
-        )
+        clipped = {"clipped values"} if np.isin(self.kinds[:, ::3], (CLIPPED_LOW, CLIPPED_HIGH)).any() else set()
         return ", ".join(sorted(self.found | clipped))

@@ -70,9 +70,7 @@ def _newton_steps(
             slope[i] = known[i] + slope[i] * inverse / weight
             weights[i] += weight
     for i in range(stop - start):
-        variance[start + i] = max(
-            np.float32(len(mean)) / weights[i], np.sqrt(spread[i] / np.float32(len(mean)))
-        )
+        variance[start + i] = max(np.float32(len(mean)) / weights[i], np.sqrt(spread[i] / np.float32(len(mean))))
 
 
 def pseudo_observations(model: Model, belief: Belief) -> Whitened:
@@ -108,10 +106,14 @@ def _denoised(seen: Whitened, spectra: Spectra, how: Filter | None) -> NDArray:
 
 
 def image_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterator[Pass]:
-    belief, spectra = model.rough(), Spectra()
+    known = model.observed.known
+    belief, spectra = (
+        model.rough(),
+        Spectra(None if known is None else known.reshape(-1, *shape[-2:]).any(axis=0)),
+    )
     bands, stride = len(belief.mean), (belief.mean[0].size // 1000) | 1
     plan = [
-        *[None] * (LINEAR_WARM_PASSES if model.linear and not model.gaps else WARM_PASSES),
+        *[None] * (LINEAR_WARM_PASSES if model.linear and known is None else WARM_PASSES),
         *FILTERS[effort],
     ]
     if model.linear and effort == "balanced":
@@ -120,9 +122,7 @@ def image_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterat
         seen = pseudo_observations(model, belief)
         mean = _denoised(seen, spectra, how)
         mean.clip(*model.bounds, out=mean)
-        moved = (
-            mean.reshape(bands, -1)[:, ::stride] - belief.mean.reshape(bands, -1)[:, ::stride]
-        ) * seen.scale
+        moved = (mean.reshape(bands, -1)[:, ::stride] - belief.mean.reshape(bands, -1)[:, ::stride]) * seen.scale
         # Few bands leave more of the noise in the estimate.
         settled = 0 if model.linear else DOUBT * min(1, 3 / bands) * float(np.mean(seen.scale**-2))
         del seen
@@ -133,6 +133,4 @@ def image_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterat
             mean *= np.float32(RELAXATION)
             mean += belief.mean
         belief = Belief(mean, doubt)
-        yield Pass(
-            belief, math.sqrt(np.mean(moved**2)), number / len(plan), False, spectra.values, spectra.rank
-        )
+        yield Pass(belief, math.sqrt(np.mean(moved**2)), number / len(plan), False, spectra.values, spectra.rank)

@@ -31,14 +31,15 @@ def optimal_shrinkage(values: NDArray, aspect: float) -> tuple[NDArray, NDArray]
 def tubal_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterator[Pass]:
     guess = model.first_guess()
     slices, (short, long) = FourierSlices(shape, rank=4), sorted(shape[-2:])
-    reach = min(model.bounds[1] - model.bounds[0], 1e15) / 10
-    cavity = Belief(np.full_like(guess, guess.mean()), min(float(guess.var()), reach**2))
+    span = min(model.bounds[1] - model.bounds[0], 1e15)
+    cavity = Belief(np.full_like(guess, guess.mean()), min(float(guess.var()), (span / 10) ** 2))
     if model.linear:
         cavity = Belief(guess, 0.0)
     last = cavity.mean
     for number in range(1, PASSES[effort] + 1):
         score, information = model.score(cavity)
-        precision = float(information.mean() if model.linear else np.mean(score**2)) + 1e-30
+        precision = float(information.mean() if model.linear else np.mean(score**2))
+        precision = max(precision, span**-2)  # levels that say nothing must not send the estimate off
         noisy = cavity.mean + score / np.float32(precision)
         variance = max(1 / precision - cavity.doubt, 0.05 / precision)
         unit = math.sqrt(len(guess) * long * variance)
@@ -49,6 +50,10 @@ def tubal_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterat
         share = float(np.clip(weights @ optimal_shrinkage(values / unit, short / long)[1] / short, 1e-4, 0.9))
         # What the other entries say of each entry: the estimate, less the entry's own pull on it.
         cavity = Belief((estimate - share * noisy) / np.float32(1 - share), share * variance / (1 - share))
+        if not model.linear:
+            cavity = Belief(
+                cavity.mean.clip(model.bounds[0] - span, model.bounds[1] + span), min(cavity.doubt, (span / 3) ** 2)
+            )
         model.learn(cavity)
         change = math.sqrt(np.mean((estimate - last) ** 2) / variance)
         last, edge = estimate, unit * (1 + math.sqrt(short / long))
