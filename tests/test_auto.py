@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scenes import DITHER, SIX, cube, levels, noisy, rms, tubal
 
 import napari_qtrpca as q
+from scenes import DITHER, SIX, cube, levels, noisy, rms, tubal
 
 
 def test_it_beats_tnn_on_images_and_says_which_prior_ran():

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
-from scenes import cube, noisy, rms, write_envi
 
 import napari_qtrpca as q
 from napari_qtrpca.cli import main
 from napari_qtrpca.engine import schedule
+from scenes import cube, noisy, rms, write_envi
 
 TRUTH = cube(8, 40, 48)
 DATA = noisy(TRUTH)
@@ -46,7 +46,7 @@ def test_results_on_disk_equal_those_in_memory(tmp_path):
     stored, held = (q.recover(data, axes="YXC", tile=16, out=out) for out in (tmp_path, None))
 
     assert isinstance(stored.low_rank, np.memmap)
-    assert sorted(os.listdir(tmp_path)) == [
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
         "low_rank.npy",
         "outlier_probability.npy",
         "report.json",
@@ -116,7 +116,8 @@ def test_flags_reach_the_run_and_override_the_file(tmp_path):
     np.save(path := tmp_path / "a.npy", np.moveaxis(np.digitize(DATA, [0.25, 0.5, 0.75]), 0, -1))
     np.save(tmp_path / "mask.npy", np.arange(8) == 3)
     (tmp_path / "s.json").write_text(q.Report(given=q.Settings(q.Auto("best"), "YXC", tile=64)).to_json())
-    flags = "--method tf-qrpca --rank 3 --levels 4 --value-range 0,1 --noise logistic --scale 5e-2 --format ome-tiff --progress"
+    flags = "--method tf-qrpca --rank 3 --levels 4 --value-range 0,1 --noise logistic --scale 5e-2"
+    flags += " --format ome-tiff --progress"
 
     result = qtrpca(
         "recover",

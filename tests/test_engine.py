@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import xarray
 import zarr
-from scenes import SIX, cube, levels, noisy, rms
 
 import napari_qtrpca as q
 from napari_qtrpca.engine.tiles import Grid, shape_of
+from scenes import SIX, cube, levels, noisy, rms
 
 DATA = noisy(cube(8, 30, 36))
 

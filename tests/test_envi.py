@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import cube, noisy, rms, write_envi
 
 import napari_qtrpca as q
+from scenes import cube, noisy, rms, write_envi
 
 CUBE = np.random.default_rng(0).integers(1, 200, (8, 16, 20)).astype(np.int16)
-FIELDS = "wavelength units = Nanometers\nwavelength = {\n1, 2, 3, 4,\n5, 6, 7, 8}\nbbl = {1,1,0,1,1,1,1,1}\ndata ignore value = -9999\n"
+FIELDS = "wavelength units = Nanometers\nwavelength = {\n1, 2, 3, 4,\n5, 6, 7, 8}\n"
+FIELDS += "bbl = {1,1,0,1,1,1,1,1}\ndata ignore value = -9999\n"
 
 
 @pytest.mark.parametrize("interleave", ["bsq", "BIL", "bip"])

@@ -17,18 +17,26 @@ import tifffile
 import yaozarrs
 import zarr
 from pylibCZIrw import czi
-from scenes import cube, noisy, write_envi
 
 import napari_qtrpca as q
+from scenes import cube, noisy, write_envi
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 COUNTS = np.random.default_rng(0).integers(1, 4000, (3, 8, 16, 20)).astype(np.uint16)
 CUBE = COUNTS[0]
 NAMES = ("a{b}", "c,d", "e\nbands = 1", '<f & "g">', "µ &amp;", ";h", "=i", "j")
 RICH = q.Stack(
-    CUBE.astype(np.float32), "CYX", wavelengths=tuple(400.5 + 10 * np.arange(8.0)), wavelength_unit="nm", band_names=NAMES, bad_bands=(2,),
-    nodata=-9999.0, scale={"Y": 0.25, "X": 0.5}, position={"Y": 3.0, "X": 7.0}, units={"Y": "µm", "X": "µm"},
-)  # fmt: skip
+    CUBE.astype(np.float32),
+    "CYX",
+    wavelengths=tuple(400.5 + 10 * np.arange(8.0)),
+    wavelength_unit="nm",
+    band_names=NAMES,
+    bad_bands=(2,),
+    nodata=-9999.0,
+    scale={"Y": 0.25, "X": 0.5},
+    position={"Y": 3.0, "X": 7.0},
+    units={"Y": "µm", "X": "µm"},
+)
 
 
 def assert_holds(stack, values, axes):
@@ -207,7 +215,8 @@ def test_czi(tmp_path):
 
 def test_lif(tmp_path):
     dimensions = "".join(
-        f'<DimensionDescription DimID="{code}" NumberOfElements="{size}" Origin="{origin}" Length="{length}" Unit="m" BytesInc="{stride}" BitInc="0"/>'
+        f'<DimensionDescription DimID="{code}" NumberOfElements="{size}" Origin="{origin}" '
+        f'Length="{length}" Unit="m" BytesInc="{stride}" BitInc="0"/>'
         for code, size, origin, length, stride in (
             (1, 20, 0, 19e-6, 2),
             (2, 16, 0, 15e-6, 40),
@@ -215,10 +224,13 @@ def test_lif(tmp_path):
         )
     )
     xml = (
-        '<LMSDataContainerHeader Version="2"><Element Name="project"><Children><Element Name="scan"><Data><Image><ImageDescription>'
-        '<Channels><ChannelDescription DataType="0" ChannelTag="0" Resolution="16" Min="0" Max="65535" Unit="" LUTName="Gray" BytesInc="0" '
+        '<LMSDataContainerHeader Version="2"><Element Name="project"><Children><Element Name="scan">'
+        "<Data><Image><ImageDescription>"
+        '<Channels><ChannelDescription DataType="0" ChannelTag="0" Resolution="16" Min="0" Max="65535" '
+        'Unit="" LUTName="Gray" BytesInc="0" '
         'NameOfMeasuredQuantity="" IsLUTInverted="0" BitInc="0"/></Channels>'
-        f'<Dimensions>{dimensions}</Dimensions></ImageDescription></Image></Data><Memory Size="{CUBE.nbytes}" MemoryBlockID="M1"/>'
+        f"<Dimensions>{dimensions}</Dimensions></ImageDescription></Image></Data>"
+        f'<Memory Size="{CUBE.nbytes}" MemoryBlockID="M1"/>'
         "</Element></Children></Element></LMSDataContainerHeader>"
     )
     head = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scenes import cube, noisy, rms
 
 import napari_qtrpca as q
 from napari_qtrpca.solvers import METHODS
+from scenes import cube, noisy, rms
 
 TRUTH = cube(24, 64, 72)
 

@@ -9,12 +9,12 @@ import pytest
 import zarr
 from click.testing import CliRunner
 from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QPushButton
-from scenes import cube, levels, noisy, rms, write_envi
 
 import napari_qtrpca as q
 from napari_qtrpca.cli import main
 from napari_qtrpca.engine import tile_task
 from napari_qtrpca.plugin import recover_layer
+from scenes import cube, levels, noisy, rms, write_envi
 
 TRUTH = cube(8, 48, 56)
 DATA = noisy(TRUTH)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scenes import cube, levels, noisy, rms, tubal
 from scipy.special import expit
 
 import napari_qtrpca as q
 from napari_qtrpca.solvers import METHODS
+from scenes import cube, levels, noisy, rms, tubal
 
 QUANTIZED = ["TNNQRPCA", "TFQRPCA", "T2MQRPCA", "QRPCABCD", "MFQRPCA"]
 

@@ -5,13 +5,13 @@ import csv
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from scenes import cube
 
 import napari_qtrpca as q
 from napari_qtrpca.cli import main
 from napari_qtrpca.reproduce import EXPERIMENTS
 from napari_qtrpca.reproduce.experiment import rows
 from napari_qtrpca.reproduce.output import write_plot
+from scenes import cube
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import SIX, cube, levels, noisy
 
 import napari_qtrpca as q
 from napari_qtrpca.engine import form
 from napari_qtrpca.solvers import METHODS
+from scenes import SIX, cube, levels, noisy
 
 FULL = q.Settings(
     q.TFQRPCA(3, 0.1, tubes="TC"),

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.maths.tsvd import t_product
-from napari_qtrpca.options import Gaussian, Logistic, Noise, Poisson, Quantizer
+from napari_qtrpca.options import Logistic, Noise, Poisson, Quantizer
 
 Seed = int | np.random.Generator | None
 
@@ -88,7 +88,7 @@ class Simulation:
 def degrade(
     truth: ArrayLike,
     quantizer: Quantizer | None = None,
-    noise: Gaussian | Logistic | Poisson | None = None,
+    noise: Noise | None = None,
     *,
     outlier_rate: float = 0.0,
     outlier_size: float | None = None,

@@ -146,7 +146,7 @@ def fisher_information(
         raise InputError("Give all of the noise's fields, an outlier rate from 0 to below 1, and at least one repeat.")
     mixture = Mixture(quantizer, noise, repeats)
     mixture.shares = np.array([1 - outlier_rate, outlier_rate, 0])
-    return np.interp(values, mixture.grid, mixture.information(mixture.table()))
+    return np.interp(np.asarray(values, float), mixture.grid, mixture.information(mixture.table()))
 
 
 def predicted_error(

@@ -72,7 +72,8 @@ def command(out: Path, view: bool) -> None:
     }
     _draw(picture := out / "before_and_after.png", panels)
     click.echo(
-        f"Found {outcome.report}.\nPSNR {before:.1f} dB -> {after:.1f} dB: {after - before:.1f} dB gained. See {picture}."
+        f"Found {outcome.report}.\n"
+        f"PSNR {before:.1f} dB -> {after:.1f} dB: {after - before:.1f} dB gained. See {picture}."
     )
     if view:
         _view(source)

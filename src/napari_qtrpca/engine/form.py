@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from napari_qtrpca.engine.settings import Settings, by_name
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import NOISES, Quantizer
-from napari_qtrpca.options.declare import chosen
+from napari_qtrpca.options.declare import chosen, replaced
 from napari_qtrpca.solvers import METHODS
 
 AUTO = "auto"
@@ -41,9 +41,9 @@ def _choices(annotation: Any) -> tuple[str, ...]:
     return (AUTO, *get_args(literals[0])) if literals and len(get_args(annotation)) == 2 else ()
 
 
-def entries_of(kind: type) -> list[Entry]:
+def entries_of(kind: Any) -> list[Entry]:
     """The entries of an options class: its own first, and then those that every method has."""
-    hints = {name: field.annotation for name, field in kind.__pydantic_fields__.items()}  # type: ignore[attr-defined]
+    hints = {name: field.annotation for name, field in kind.__pydantic_fields__.items()}
     fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in ("tolerance", "max_iterations", "tubes"))
     return [Entry(f.name, f.metadata["description"], as_text(f.default), _choices(hints[f.name])) for f in fields]
 
@@ -92,10 +92,10 @@ def _quantizer(texts: dict[str, str]) -> Quantizer | Literal[False] | None:
         raise InputError("A quantizer needs either levels or boundaries, and no quantizer needs neither.")
     if levels:
         try:
-            count, span = int(levels), tuple(map(float, fields.pop("value_range", (0, 1))))
+            count, (low, high) = int(levels), map(float, fields.pop("value_range", (0, 1)))
         except ValueError:
             raise InputError("levels takes a whole number, and value_range two numbers.") from None
-        return dataclasses.replace(Quantizer.uniform(count, span), **fields)  # type: ignore[arg-type]
+        return replaced(Quantizer.uniform(count, (low, high)), fields)
     return Quantizer(**fields)
 
 
@@ -115,8 +115,8 @@ def from_form(form: Mapping[str, str]) -> Settings:
         method=method(**method_fields) if method_fields or method.__name__ != METHOD.default else None,
         quantizer=_quantizer(texts),
         noise=noise(**_take(texts, noise)) if noise else None,
-        **{name: texts.pop(name) for name in ("axes", "tile", "variable") if name in texts},  # type: ignore[arg-type]
     )
+    settings = replaced(settings, {name: texts.pop(name) for name in ("axes", "tile", "variable") if name in texts})
     for name in texts:
         owners = [each for each, kind in (METHODS | NOISES).items() if name in {e.name for e in entries_of(kind)}]
         raise InputError(f"{name} is an option of {', '.join(owners) or 'nothing'}; choose that with method or noise.")

@@ -19,7 +19,7 @@ from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.survey import Survey
 from napari_qtrpca.maths.threads import parallel_map
 from napari_qtrpca.options import Noise, Poisson, Quantizer
-from napari_qtrpca.options.declare import rescaled
+from napari_qtrpca.options.declare import replaced, rescaled
 from napari_qtrpca.solvers import Auto, Method
 from napari_qtrpca.solvers.base import Trial
 from napari_qtrpca.stack import rearranged
@@ -125,7 +125,11 @@ class Plan:
             quantizer = infer_quantizer(Observed(values, valid))
         size = max(map(abs, quantizer.span)) if quantizer else _typical_size(values if valid is None else values[valid])
         unit = 2.0 ** min(math.frexp(size)[1], 1023)
-        method, quantizer, noise = (rescaled(each, 1 / unit) for each in (self.method, quantizer, self.noise))
+        method, quantizer, noise = (
+            rescaled(self.method, 1 / unit),
+            rescaled(quantizer, 1 / unit),
+            rescaled(self.noise, 1 / unit),
+        )
         plan = dataclasses.replace(self, unit=unit, method=method, quantizer=quantizer, noise=noise)
         if given.quantizer and len(self.grid) > 1 and isinstance(self.source.stack.source, np.ndarray):
             parallel_map(lambda index: plan.observe(self.grid.core(index)).shape, self.grid)
@@ -146,7 +150,7 @@ class Plan:
             name: value for name, value in measured.items() if getattr(self.method, name.replace("radius", "weight"))
         }
         open_fields = {name: value for name, value in weighted.items() if getattr(self.method, name) is None}
-        method = dataclasses.replace(self.method, **open_fields)  # type: ignore[arg-type]
+        method = replaced(self.method, open_fields)
         found = {
             "method": rescaled(method, self.unit),
             "axes": self.source.stack.axes,
@@ -154,7 +158,7 @@ class Plan:
             "noise": rescaled(self.noise, self.unit),
             "tile": self.grid.side,
         }
-        return Settings(**{name: value for name, value in found.items() if value != getattr(self.given, name)})  # type: ignore[arg-type]
+        return replaced(Settings(), {name: held for name, held in found.items() if held != getattr(self.given, name)})
 
 
 def _typical_size(values: NDArray) -> float:

@@ -16,7 +16,7 @@ from napari_qtrpca.engine.recovery import Recovery, Update
 from napari_qtrpca.engine.report import Report
 from napari_qtrpca.engine.sample import draw_sample
 from napari_qtrpca.engine.source import RESULT_AXES
-from napari_qtrpca.engine.stores import PARTS, Store
+from napari_qtrpca.engine.stores import Store
 from napari_qtrpca.errors import Cancelled
 from napari_qtrpca.maths.threads import using_threads
 from napari_qtrpca.solvers.base import Stop
@@ -56,7 +56,9 @@ def updates(
     )
     store = open_store()
     arrays = {name: as_dask(a, plan.source.result_axes) if store.shared else a for name, a in store.arrays.items()}
-    recovery = Recovery(*(arrays.get(name) for name in PARTS), Report(given=plan.given), plan)  # type: ignore[call-arg, arg-type]
+    recovery = Recovery(
+        arrays["low_rank"], arrays["sparse"], arrays.get("outlier_probability"), Report(given=plan.given), plan
+    )
 
     def report(**fields: object) -> None:
         recovery.report = recovery.report.model_copy(
@@ -74,7 +76,7 @@ def updates(
             news = schedule.on_cluster(client, plan, store, waiting, cancel)
         else:
             news = schedule.on_threads(plan, store, waiting, threads, live, cancel)
-        with closing(news):  # type: ignore[type-var]
+        with closing(news):
             for index, tile, stored in news:
                 done += tile.progress - (tiles[index].progress if index in tiles else 0)
                 tiles[index], core = tile, dict(zip(RESULT_AXES, plan.grid.core(index), strict=True))

@@ -3,7 +3,7 @@
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -45,7 +45,7 @@ def active_client() -> Any:
 
 def on_threads(
     plan: Plan, store: Store, tiles: list[Index], threads: int, live: bool, cancel: threading.Event
-) -> Iterator[News]:
+) -> Generator[News, None, None]:
     """Many tiles get a thread each; a few get all threads in turn."""
     affordable = max(int(psutil.virtual_memory().available / 2 / plan.tile_bytes), 1)
     outer = min(threads, affordable) if len(tiles) >= 3 * threads or not len(tiles) % threads else 1
@@ -93,7 +93,9 @@ def _remote_task(job: tuple[Plan, Store | None], index: Index) -> tuple[Index, T
     return index, report, None if store else split
 
 
-def on_cluster(client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event) -> Iterator[News]:
+def on_cluster(
+    client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event
+) -> Generator[News, None, None]:
     """Workers read their own tiles, and write them too unless the results are wanted in this process."""
     from distributed import as_completed
 

@@ -1,6 +1,5 @@
 """All that a run can be told, as one value that turns into JSON and back."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -8,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import NOISES, Noise, Quantizer
-from napari_qtrpca.options.declare import chosen, option, options
+from napari_qtrpca.options.declare import chosen, option, options, replaced
 from napari_qtrpca.solvers import METHODS, Method
 
 SMALLEST_TILE = 16
@@ -51,23 +50,24 @@ def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+Tile = Annotated[Annotated[int, Field(ge=SMALLEST_TILE)] | Literal["whole"] | None, BeforeValidator(_lower_case)]
+
+
 @options
 class Settings:
     """The options of a run. `None` leaves one to be estimated."""
 
-    method: Annotated[Method | None, *_one_of(METHODS, Method)] = option(None, "The method.")  # type: ignore[valid-type]
-    axes: str | None = option(None, "A letter for each axis: R (repeats), T, Z, C (bands), Y and X.")
+    method: Annotated[Method | None, *_one_of(METHODS, Method)] = option("The method.", default=None)
+    axes: str | None = option("A letter for each axis: R (repeats), T, Z, C (bands), Y and X.", default=None)
     quantizer: Annotated[
         Quantizer | Literal[False] | None,
         PlainValidator(_quantizer),
         PlainSerializer(lambda value: value and chosen(value)),
-    ] = option(None, "The quantizer. By default it is inferred from data with few distinct values.")
-    noise: Annotated[Noise | None, *_one_of(NOISES, Noise)] = option(None, "The kind of noise.")  # type: ignore[valid-type]
-    tile: Annotated[Annotated[int, Field(ge=SMALLEST_TILE)] | Literal["whole"] | None, BeforeValidator(_lower_case)] = (
-        option(None, 'The side of a tile in pixels, or "whole" for no tiles.')
-    )
-    variable: str | None = option(None, "Which array to read from a file that holds several.")
+    ] = option("The quantizer. By default it is inferred from data with few distinct values.", default=None)
+    noise: Annotated[Noise | None, *_one_of(NOISES, Noise)] = option("The kind of noise.", default=None)
+    tile: Tile = option('The side of a tile in pixels, or "whole" for no tiles.', default=None)
+    variable: str | None = option("Which array to read from a file that holds several.", default=None)
 
     def updated(self, other: Self) -> Self:
         """These settings, overridden by all that `other` sets."""
-        return dataclasses.replace(self, **chosen(other))
+        return replaced(self, chosen(other))

@@ -103,7 +103,7 @@ def as_levels(values: NDArray, valid: NDArray | None, quantizer: Quantizer, stri
     dtype = np.uint8 if quantizer.levels <= 256 else np.uint16
     if quantizer.codes is None and values.dtype.kind in "bui" and values.min() >= 0 and values.max() < len(codes):
         return values.astype(dtype, copy=False)
-    order = np.argsort(codes).astype(dtype)
+    order = np.argsort(codes)
     ordered, levels = codes[order], np.empty(values.shape, dtype)
     between, slack = (ordered[1:] + ordered[:-1]) / 2, 0.01 * np.diff(ordered).min()
 

@@ -1,6 +1,7 @@
 """ENVI: a text header beside a raw data file."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -80,11 +81,12 @@ class Header:
         except ValueError:
             pass
         raise InputError(
-            f"{self.path}: {key!r} must be {count} number{'s' * (count > 1)}, not {self.fields[key][:60]!r} ({len(words)} found)."
+            f"{self.path}: {key!r} must be {count} number{'s' * (count > 1)}, "
+            f"not {self.fields[key][:60]!r} ({len(words)} found)."
         )
 
     def whole(self, key: str, least: int, default: int | None = None) -> int:
-        [value] = self.numbers(key, 1) or [default]
+        value = found[0] if (found := self.numbers(key, 1)) else default
         if value is None or not (float(value).is_integer() and value >= least):
             raise InputError(f"{self.path} must give {key!r} as a whole number of at least {least}.")
         return int(value)
@@ -92,10 +94,8 @@ class Header:
 
 def _data_of(header: Path) -> Path:
     found = [
-        path
-        for path in beside(header, header.stem, DATA_SUFFIXES)
-        if header_of(path) == header or header_of(path).samefile(header)
-    ]  # type: ignore[union-attr]
+        path for path in beside(header, header.stem, DATA_SUFFIXES) if (own := header_of(path)) and own.samefile(header)
+    ]
     if len(found) != 1:
         problem = (
             f"could describe {' or '.join(path.name for path in found)}" if found else "has no data file beside it"
@@ -113,7 +113,8 @@ def read(path: Path, variable: str | None = None) -> Stack:
     layout = LAYOUTS.get(fields.get("interleave", "bsq" if sizes["C"] == 1 else "").strip("{} ").lower())
     if code not in TYPES or order > 1 or not layout:
         raise InputError(
-            f"{header.path} needs a data type among {list(TYPES)}, a byte order of 0 or 1, and an interleave of bsq, bil or bip."
+            f"{header.path} needs a data type among {list(TYPES)}, a byte order of 0 or 1, "
+            "and an interleave of bsq, bil or bip."
         )
     if packing := next(
         (
@@ -164,9 +165,9 @@ def _plain(text: str) -> str:
     return one_line(text).translate(str.maketrans("{},=", "();:")).strip(" ;") or "-"
 
 
-def _listed(values: object) -> str:
+def _listed(values: Iterable[object]) -> str:
     # Some readers cut lines at 10,000 characters.
-    return "{\n " + ",\n ".join(map(str, values)) + "}"  # type: ignore[call-overload]
+    return "{\n " + ",\n ".join(map(str, values)) + "}"
 
 
 def allocate(path: Path, stack: Stack) -> RawFile:

@@ -27,7 +27,8 @@ def _band_images(folder: Path) -> list[Stack]:
         images.append(image := reading.read(path))
         if image.axes != "YX" or image.shape != images[0].shape:
             raise InputError(
-                f"{path} has the shape {image.shape}, but each band in a folder must be one grey image like {paths[0].name}."
+                f"{path} has the shape {image.shape}, but each band in a folder "
+                f"must be one grey image like {paths[0].name}."
             )
     return images
 

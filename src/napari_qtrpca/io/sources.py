@@ -65,7 +65,8 @@ class RawFile:
         """Refuse a file that is too short, or longer by `slack` bytes or more."""
         if not 0 <= (size := self.path.stat().st_size) - self.end < slack:
             raise InputError(
-                f"{self.path} has {size} bytes, but its header describes {self.end}. It is cut short, or the header is wrong."
+                f"{self.path} has {size} bytes, but its header describes {self.end}. "
+                "It is cut short, or the header is wrong."
             )
         return self
 

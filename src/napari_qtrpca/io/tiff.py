@@ -43,7 +43,7 @@ def _undamaged(path: Path) -> Iterator[None]:
 
 
 def _open(path: Path, shaped: bool, number: int) -> Any:
-    file = tifffile.TiffFile(path, **({} if shaped else {"is_shaped": False}))
+    file = tifffile.TiffFile(path, is_shaped=None if shaped else False)
     series = file.series[number]
     if series.nbytes <= DECODED_WHOLE:
         with file:
@@ -151,7 +151,7 @@ def _with_lsm(stack: Stack, fields: dict[str, Any]) -> Stack:
 
 
 def read(path: Path, variable: str | None = None, shaped: bool = True) -> Stack:
-    with _undamaged(path), tifffile.TiffFile(path, **({} if shaped else {"is_shaped": False})) as file:
+    with _undamaged(path), tifffile.TiffFile(path, is_shaped=None if shaped else False) as file:
         shapes = {
             str(number): series.shape for number, series in enumerate(file.series) if not series.keyframe.is_reduced
         }

@@ -1,6 +1,5 @@
 """Writing a stack, block by block and atomically."""
 
-import math
 import os
 from collections.abc import Iterable
 from importlib import import_module
@@ -122,9 +121,9 @@ def _chunks(shape: tuple[int, ...], axes: str) -> list[int]:
     """Blocks of whole rows, which make long writes and meet few tiles."""
     chunks, room = [], BLOCK_ENTRIES
     for axis, size in zip(axes[::-1], shape[::-1], strict=True):
-        chunks.append(max(min(size, room, BLOCK_ROWS if axis == "Y" else math.inf), 1))
+        chunks.append(max(min(size, room, BLOCK_ROWS if axis == "Y" else size), 1))
         room //= chunks[-1]
-    return chunks[::-1]  # type: ignore[return-value]
+    return chunks[::-1]
 
 
 def write(

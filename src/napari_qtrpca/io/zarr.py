@@ -36,12 +36,12 @@ def _ome(node: zarr.Group | zarr.Array) -> dict[str, Any]:
     return attributes.get("ome", attributes)
 
 
-def _images(node: zarr.Group | zarr.Array) -> Iterator[tuple[zarr.Group | zarr.Array, zarr.Array]]:
+def _images(node: Any) -> Iterator[tuple[zarr.Group | zarr.Array, zarr.Array]]:
     """Each image and its finest array. The other levels of a pyramid, and its labels, are no images."""
     if isinstance(node, zarr.Array):
         yield node, node
     elif "multiscales" in _ome(node):
-        yield node, node[_ome(node)["multiscales"][0]["datasets"][0]["path"]]  # type: ignore[misc]
+        yield node, node[_ome(node)["multiscales"][0]["datasets"][0]["path"]]
     else:
         for _, member in sorted([*node.groups(), *node.arrays()], key=lambda pair: pair[0]):
             yield from _images(member)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.maths.slices import FourierSlices
-from napari_qtrpca.maths.threads import kernel, parallel_map, spans
+from napari_qtrpca.maths.threads import kernel, over_range, parallel_map
 
+CACHED = 1 << 15  # entries of a block that stays in the cache
 FAST_GROWTH, SLOW_GROWTH = 1.5, 1.1
 SETTLED = 0.03  # the dual residual, as a share of the dual, under which fast growth still finds the optimum
 
@@ -69,34 +70,23 @@ def split_exactly(
     The penalty grows fast while the dual residual is small, and slowly while the split still moves.
     """
     flat, mask = data.reshape(-1), None if known is None else known.reshape(-1)
-    copies, duals, sparse = (
-        np.tile(flat, (len(norms), 1)),
-        np.zeros((len(norms), flat.size), data.dtype),
-        np.zeros_like(flat),
-    )
-    size, blocks, number = (
-        float(np.linalg.norm(flat.astype(float))) or 1.0,
-        spans(flat.size, 1 << 15),
-        data.dtype.type,
-    )
+    copies = np.tile(flat, (len(norms), 1))
+    duals, sparse, number = np.zeros_like(copies), np.zeros_like(flat), data.dtype.type
+    size = float(np.linalg.norm(flat.astype(float))) or 1.0
     floor, penalty = 30 * float(np.finfo(data.dtype).eps), 0.0
     while True:
         parallel_map(lambda pair: pair[0].decompose(pair[1]), zip(norms, copies, strict=True))
-        # The first step shrinks nearly everything away (Lin, Chen and Ma 2010).
-        penalty = penalty or 1.25 * min(
-            w / (float(norm.spectrum()[0].max()) or 1) for norm, w in zip(norms, weights, strict=True)
-        )
+        # The first step shrinks nearly everything away.
+        tops = (float(norm.spectrum()[0].max()) or 1 for norm in norms)
+        penalty = penalty or 1.25 * min(weight / top for weight, top in zip(weights, tops, strict=True))
         for norm, weight, copy in zip(norms, weights, copies, strict=True):
             norm.shrunk(weight / penalty, copy)
-        arguments = flat, mask, copies, duals, sparse, number(1 / (penalty * len(norms)))
-        gap, moved, dual = np.sqrt(
-            np.sum(parallel_map(lambda p, a=arguments: _update(p.start, p.stop, *a), blocks), axis=0)
-        )  # type: ignore[misc]
+        threshold = number(1 / (penalty * len(norms)))
+        sums = over_range(_update, flat.size, CACHED, flat, mask, copies, duals, sparse, threshold)
+        gap, moved, dual = np.sqrt(np.sum(sums, axis=0))
         residual = max(gap, moved) / size
         yield State(copies, sparse, residual if residual > floor else 0.0, weights[0] / penalty)
-        complete = all(norm.complete for norm in norms)
-        growth = FAST_GROWTH if complete and moved < SETTLED * dual else SLOW_GROWTH
+        growth = FAST_GROWTH if moved < SETTLED * dual and all(norm.complete for norm in norms) else SLOW_GROWTH
         growth = growth if residual > floor else 1.0
         penalty *= growth
-        aims = flat, copies, duals, sparse, number(1 / growth)
-        parallel_map(lambda part, a=aims: _aim(part.start, part.stop, *a), blocks)  # type: ignore[misc]
+        over_range(_aim, flat.size, CACHED, flat, copies, duals, sparse, number(1 / growth))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter, median_filter, minimum_filter
 
 from napari_qtrpca.maths.pyramid import blurred, by_planes
-from napari_qtrpca.maths.threads import inlined, kernel, parallel_map, spans
+from napari_qtrpca.maths.threads import inlined, kernel, over_range
 
 SHORTEST_LINE = 12
 LINE_SAMPLES = 64
@@ -36,12 +36,13 @@ def bumps(stack: NDArray) -> NDArray:
     """Each entry less the median of the five bands around it."""
     flat, out, last = stack.reshape(len(stack), -1), np.empty_like(stack), len(stack) - 1
 
-    def subtract(band: int) -> None:
-        around = (last - abs(last - abs(band + shift)) for shift in range(-2, 3))
-        _median_of_five(*(flat[index] for index in around), out[band].reshape(-1))
-        np.subtract(stack[band], out[band], out=out[band])
+    def subtract(start: int, stop: int) -> None:
+        for band in range(start, stop):
+            around = (last - abs(last - abs(band + shift)) for shift in range(-2, 3))
+            _median_of_five(*(flat[index] for index in around), out[band].reshape(-1))
+        np.subtract(stack[start:stop], out[start:stop], out=out[start:stop])
 
-    parallel_map(lambda part: [subtract(band) for band in range(len(stack))[part]], spans(len(stack), 16))
+    over_range(subtract, len(stack), 16)
     return out
 
 

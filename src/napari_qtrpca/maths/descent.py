@@ -11,7 +11,7 @@ from napari_qtrpca.maths.likelihood import Likelihood
 from napari_qtrpca.maths.models import model_of
 from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.projections import largest
-from napari_qtrpca.maths.threads import blockwise, kernel
+from napari_qtrpca.maths.threads import Scalar, blockwise, kernel
 
 STEP = 1.3  # times one over the curvature; with momentum, steps up to 4/3 are stable on a convex set
 SAMPLE = 1 << 14
@@ -24,7 +24,7 @@ def _step_down(slopes: NDArray, point: NDArray, step: float, cap: float) -> None
 
 
 @kernel
-def _moves(new: NDArray, old: NDArray, ahead: NDArray) -> tuple[float, float]:
+def _moves(new: NDArray, old: NDArray, ahead: NDArray) -> tuple[Scalar, Scalar]:
     moved = against = np.float32(0)
     for i in range(len(new)):
         moved += (new[i] - old[i]) ** 2

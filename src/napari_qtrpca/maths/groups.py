@@ -5,6 +5,8 @@ fixed DCT and Haar basis (after Dabov et al. 2007) or with the covariance of the
 (after Lebrun et al. 2013).
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
@@ -21,7 +23,7 @@ from napari_qtrpca.maths.lanes import (
     store,
     total,
 )
-from napari_qtrpca.maths.threads import inlined, kernel
+from napari_qtrpca.maths.threads import Scalar, inlined, kernel
 
 THRESHOLD, WIENER, COVARIANCE = range(3)
 INVERSE = 2 * SIDE * LANES
@@ -103,7 +105,7 @@ def _transform(buffer: NDArray, start: int, count: int, cosines: NDArray, invers
 
 
 @inlined
-def _mean_patch(buffer: NDArray, start: int, count: int) -> object:
+def _mean_patch(buffer: NDArray, start: int, count: int) -> Any:
     mean = splat(0.0)
     for n in range(start, start + count * LANES, LANES):
         mean += load(buffer, n)
@@ -113,7 +115,7 @@ def _mean_patch(buffer: NDArray, start: int, count: int) -> object:
 @inlined
 def _by_covariance(
     values: NDArray, start: int, guess: NDArray, count: int, noise: float, matrix: NDArray, spare: NDArray
-) -> float:
+) -> Scalar:
     """The Wiener filter of centred patches, with the covariance of the centred `guess`."""
     _combine_covariance(guess, count, noise, matrix)
     # Gauss-Jordan inversion in place, which needs no pivoting for a positive matrix.

@@ -15,7 +15,7 @@ from scipy.ndimage import uniform_filter
 
 from napari_qtrpca.maths import levels
 from napari_qtrpca.maths.observed import Observed
-from napari_qtrpca.maths.threads import inlined, kernel, parallel_map, spans
+from napari_qtrpca.maths.threads import BLOCK, Kernel, Scalar, inlined, kernel, over_range, spans
 from napari_qtrpca.options import Gaussian
 from napari_qtrpca.options.noise import Dither
 
@@ -43,7 +43,7 @@ class Entries(NamedTuple):
 
 
 @inlined
-def _place(table: Table, x: float) -> tuple[int, float]:
+def _place(table: Table, x: float) -> tuple[Scalar, Scalar]:
     position = (x - table.origin) * table.density
     cell = np.uint32(min(max(position, np.float32(0)), np.float32(table.slope.shape[1] - 2)))
     return cell, position - np.float32(cell)
@@ -57,7 +57,7 @@ def _term_slope(table: Table, pattern: int, x: float) -> float:
 
 
 @inlined
-def _slope(table: Table, patterns: NDArray, centres: NDArray, sharpness: NDArray, i: int, x: float) -> float:
+def _slope(table: Table, patterns: NDArray, centres: NDArray, sharpness: NDArray, i: int, x: float) -> Scalar:
     total = np.float32(0)
     for row in range(len(patterns)):
         if centres is None:
@@ -97,7 +97,7 @@ def _costs(
 @kernel
 def _shifts(
     start: int, stop: int, table: Table, patterns: NDArray, centres: NDArray, sharpness: NDArray,
-    x: NDArray, out: NDArray, cap: float, reach: float,
+    x: NDArray, out: NDArray, cap: Scalar, reach: Scalar,
 ) -> None:  # fmt: skip
     """The least shift of x, if any, that brings the size of the slope down to `cap`."""
     for i in range(np.uint64(start), np.uint64(stop)):
@@ -106,7 +106,7 @@ def _shifts(
         if abs(slope) <= cap:
             continue
         sign = np.float32(1 if slope < 0 else -1)
-        near, far, near_excess, far_excess = np.float32(0), reach, abs(slope) - cap, np.float32(0)
+        near, far, near_excess, far_excess = np.float32(0) * reach, reach, abs(slope) - cap, np.float32(0) * reach
         for _ in range(40):
             far_excess = -sign * _slope(table, patterns, centres, sharpness, i, x[i] + sign * far) - cap
             if far_excess <= 0:
@@ -156,10 +156,10 @@ class Likelihood:
             np.copyto(start, start.sum(axis=(-2, -1), keepdims=True) / count, where=~known, casting="same_kind")
         return cls(*(_of_levels(observed) if observed.quantizer else _of_values(observed, start)), start)
 
-    def _run(self, function: object, x: NDArray, out: NDArray | None, *constants: object) -> NDArray:
+    def _run(self, function: Kernel, x: NDArray, out: NDArray | None, *constants: object) -> NDArray:
         out = np.empty_like(x) if out is None else out
         arguments = (self.table, *self.entries, x.reshape(-1), out.reshape(-1), *constants)
-        parallel_map(lambda part: function(part.start, part.stop, *arguments), spans(x.size))  # type: ignore[operator]
+        over_range(function, x.size, BLOCK, *arguments)
         return out
 
     def costs(self, x: NDArray, out: NDArray | None = None) -> NDArray:
@@ -177,7 +177,7 @@ class Likelihood:
     def at(self, picks: NDArray) -> Self:
         """The likelihood of the entries with these flat indices."""
         part = copy.copy(self)
-        part.entries = Entries(*(None if a is None else np.take(a, picks, axis=-1) for a in self.entries))  # type: ignore[arg-type]
+        part.entries = Entries._make(None if a is None else np.take(a, picks, axis=-1) for a in self.entries)
         part.start = self.start.reshape(-1)[picks]
         return part
 
@@ -219,11 +219,13 @@ def _of_values(observed: Observed, start: NDArray) -> tuple[Table, Entries]:
         patterns *= observed.valid.reshape(data.shape)
 
     floor, gain, offset = noise.variance_terms()
-    variance = observed.by_plane(floor).astype(np.float32)[:, None, None]
+    variance: NDArray = observed.by_plane(floor).astype(np.float32)[:, None, None]
     if gain:
         light = uniform_filter(start.reshape(observed.planes), (1, 5, 5)) - np.float32(offset)
         variance = variance + np.float32(gain) * np.maximum(light, np.float32(gain / 10))
     # The quietest entry sets the step size, so none may be far quieter than the typical one.
-    variance = np.maximum(variance, max(np.median(variance) / 9, QUIETEST**2)) / np.float32(law.variance_of_unit_scale)
+    variance = np.maximum(variance, max(float(np.median(variance)) / 9, QUIETEST**2)) / np.float32(
+        law.variance_of_unit_scale
+    )
     sharpness = np.broadcast_to(variance**-0.5, observed.planes).flatten()
     return _tabulate(np.array(costs), grid), Entries(patterns, data.astype(np.float32, copy=False), sharpness)

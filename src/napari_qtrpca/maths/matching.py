@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.maths.lanes import LANES, SIDE, load, store
-from napari_qtrpca.maths.threads import inlined, kernel
+from napari_qtrpca.maths.threads import Scalar, inlined, kernel
 
 RADIUS = 12
 ACROSS = 2 * LANES
@@ -19,7 +19,7 @@ def padded_guide(images: NDArray) -> NDArray:
 
 
 @inlined
-def _count_below(keys: NDArray, size: int, limit: int) -> int:
+def _count_below(keys: NDArray, size: int, limit: int) -> Scalar:
     count = np.int32(0)
     for i in range(np.uint64(size)):
         count = np.int32(count + np.int32(keys[i] < np.int32(limit)))

@@ -55,7 +55,7 @@ class Observed:
     @cached_property
     def known(self) -> NDArray | None:
         """Where any repeat is valid."""
-        return None if self.valid is None else self.valid.any(axis=0)
+        return None if self.valid is None else np.max(self.valid, axis=0)
 
     @property
     def known_planes(self) -> NDArray:
@@ -104,7 +104,7 @@ class Observed:
 
     def part(self, index: tuple[int, ...]) -> Self:
         """The problem at one index of the leading tube axes."""
-        where = (slice(None), *index)
+        where: tuple[slice | int, ...] = (slice(None), *index)
         channel = self.channels.reshape(self.shape[:-2])[index]
         return self.but(data=self.data[where], valid=None if self.valid is None else self.valid[where], channel=channel)
 

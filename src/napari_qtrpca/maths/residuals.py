@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from napari_qtrpca.maths import pyramid
-from napari_qtrpca.maths.threads import kernel, parallel_map, spans
+from napari_qtrpca.maths.threads import kernel, over_range, spans
 
 SIGNIFICANT = 5.2
 
@@ -38,16 +38,17 @@ def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDAr
     for length in 3, 7, 15:
         if 2 * length <= len(flat):
             limit = np.float32(SIGNIFICANT * max(length**0.5, _spread(sums[length:] - sums[:-length])))
-            arguments = flat, length, limit, found.reshape(flat.shape)
-            parallel_map(lambda part, a=arguments: _mark_runs(part.start, part.stop, *a), spans(flat.shape[1], 2048))  # type: ignore[misc]
+            over_range(_mark_runs, flat.shape[1], 2048, flat, length, limit, found.reshape(flat.shape))
     if min(standard.shape[1:]) >= 5:
         spots = np.abs(pyramid.blurred(standard))
         white = 70 / 256  # the blur's standard deviation on white noise
         spots[:, [0, -1]] *= 0.7  # repeated edges count their own noise twice
         spots[:, :, [0, -1]] *= 0.7
-        limit = SIGNIFICANT * max(white, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
-        for plane in np.flatnonzero(spots.max(axis=(1, 2)) > limit):
-            found[plane] |= binary_dilation(spots[plane] > limit, np.ones((3, 3), bool), mask=spots[plane] > limit / 2)
+        height = SIGNIFICANT * max(white, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
+        for plane in np.flatnonzero(spots.max(axis=(1, 2)) > height):
+            found[plane] |= binary_dilation(
+                spots[plane] > height, np.ones((3, 3), bool), mask=spots[plane] > height / 2
+            )
     return found
 
 

@@ -1,6 +1,5 @@
 """What a sample says of the whole stack: its noise, its prior and its outliers."""
 
-import dataclasses
 import math
 from collections import deque
 from functools import cached_property
@@ -19,6 +18,7 @@ from napari_qtrpca.maths.priors import PRIORS
 from napari_qtrpca.maths.priors.base import Effort
 from napari_qtrpca.maths.threads import parallel_map
 from napari_qtrpca.options import Gaussian, Logistic, Noise, Poisson
+from napari_qtrpca.options.declare import chosen, replaced
 from napari_qtrpca.options.noise import Dither
 
 HELD_TO_COMPARE, HELD_TO_FIT = 0.04, 0.15
@@ -131,7 +131,7 @@ class Survey:
         noise = (
             given
             if given and given.complete
-            else _completed(given, estimate_noise(sample, given and type(given), channels))
+            else _completed(given, estimate_noise(sample, type(given) if given else None, channels))
         )
         if isinstance(noise, Poisson):
             # A count of zero is a count, not a clipped value.
@@ -170,7 +170,7 @@ class Survey:
             for _ in range(3):
                 if self._refine_levels(families, fit_boundaries) < 0.15 and not fit_boundaries:
                     break
-        self.sample = self.sample.but(quantizer=dataclasses.replace(self.sample.quantizer, fit_boundaries=False))  # type: ignore[type-var]
+        self.sample = self.sample.but(quantizer=replaced(self.sample.quantizer, {"fit_boundaries": False}))
 
     def _refine_levels(self, families: list[type[Dither]], fit_boundaries: bool) -> float:
         """Fit the dither and boundaries to one more pilot. Returns the relative change of the dither."""
@@ -214,5 +214,5 @@ def _completed(given: Noise | None, estimate: Noise) -> Noise:
     if isinstance(given, Poisson):
         if isinstance(estimate, Gaussian):
             raise InputError("The noise does not grow with the signal. Give Poisson's three fields, or use Gaussian.")
-        return dataclasses.replace(estimate, **{k: v for k, v in vars(given).items() if v is not None})
+        return replaced(estimate, chosen(given))
     return estimate

@@ -18,18 +18,20 @@ from napari_qtrpca.errors import Cancelled
 
 T = TypeVar("T")
 R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
+Kernel = Callable[..., Any]
+Scalar = Any
+"""A number in a kernel, where numba and not Python decides its width."""
 
 BLOCK = 1 << 17
 _FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # NaN and infinity keep their meaning
 
 
-def kernel(function: F) -> F:
+def kernel(function: Kernel) -> Kernel:
     """Compile a serial kernel that frees the GIL, and cache it on disk."""
     return numba.njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")(function)
 
 
-def inlined(function: F) -> F:
+def inlined(function: Kernel) -> Kernel:
     """Compile a small helper of kernels."""
     return numba.njit(forceinline=True, fastmath=_FAST, error_model="numpy")(function)
 
@@ -118,6 +120,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     for helper in helpers:
         helper.result()
     return results
+
+
+def over_range(function: Callable[..., R], size: int, block: int, *arguments: Any) -> list[R]:
+    """Call ``function(start, stop, *arguments)`` on blocks of ``range(size)``."""
+    return parallel_map(lambda part: function(part.start, part.stop, *arguments), spans(size, block))
 
 
 def spans(size: int, block: int = BLOCK) -> list[slice]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar, dataclass_transform
 
@@ -13,7 +13,9 @@ from napari_qtrpca.errors import InputError
 T = TypeVar("T")
 
 
-def option(default: Any, description: str, *, in_data_units: bool = False, kw_only: bool = False) -> Any:
+def option(
+    description: str, *, default: Any = dataclasses.MISSING, in_data_units: bool = False, kw_only: bool = False
+) -> Any:
     """A field with its help text. `in_data_units` marks one that scales with the data."""
     metadata = {"description": description, "in_data_units": in_data_units}
     return dataclasses.field(default=default, kw_only=kw_only, metadata=metadata)
@@ -64,6 +66,11 @@ def as_python(value: Any) -> str:
     return f"{type(value).__name__}({', '.join(f'{name}={held!r}' for name, held in chosen(value).items())})"
 
 
+def replaced(value: T, changes: Mapping[str, Any]) -> T:
+    """An options object with some fields changed, and checked anew."""
+    return type(value)(**{**vars(value), **changes})
+
+
 def rescaled(value: T, factor: float) -> T:
     """The same options for data that was multiplied by `factor`. Anything else passes through."""
     if not dataclasses.is_dataclass(value) or isinstance(value, type):
@@ -73,4 +80,4 @@ def rescaled(value: T, factor: float) -> T:
         for field in dataclasses.fields(value)
         if field.metadata["in_data_units"] and (held := getattr(value, field.name)) is not None
     }
-    return dataclasses.replace(value, **changes) if changes else value
+    return replaced(value, changes)

@@ -50,7 +50,7 @@ class Dither(Noise):
     """Symmetric additive noise with one scale."""
 
     scale: PerBand | None = option(
-        None, "The noise's scale: one number or, for unquantized data, one for each band.", in_data_units=True
+        "The noise's scale: one number or, for unquantized data, one for each band.", default=None, in_data_units=True
     )
 
     @staticmethod
@@ -110,10 +110,10 @@ class Gaussian(Dither):
 class Poisson(Noise):
     """Photon noise: ``offset + gain * counts``, plus Gaussian read noise."""
 
-    gain: PositiveFloat | None = option(None, "Data units for each photon.", in_data_units=True)
-    offset: float | None = option(None, "The value that is recorded in the dark.", in_data_units=True)
+    gain: PositiveFloat | None = option("Data units for each photon.", default=None, in_data_units=True)
+    offset: float | None = option("The value that is recorded in the dark.", default=None, in_data_units=True)
     read_noise: PerBandOrZero | None = option(
-        None, "The standard deviation in the dark: one number, or one for each band.", in_data_units=True
+        "The standard deviation in the dark: one number, or one for each band.", default=None, in_data_units=True
     )
 
     def log_tails(self, edge: NDArray, clean: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,6 +1,5 @@
 """The K-level quantizer."""
 
-from dataclasses import MISSING
 from itertools import pairwise
 from typing import Self
 
@@ -22,20 +21,18 @@ class Quantizer:
     (0.1, 0.30000000000000004, 0.5)
     """
 
-    boundaries: tuple[float, ...] = option(
-        MISSING, "The K - 1 inner boundaries, in increasing order.", in_data_units=True
-    )
+    boundaries: tuple[float, ...] = option("The K - 1 inner boundaries, in increasing order.", in_data_units=True)
     value_range: tuple[float, float] | None = option(
-        None,
         "The lowest and highest clean value. By default one step past the outer boundaries.",
+        default=None,
         in_data_units=True,
     )
     codes: tuple[float, ...] | None = option(
-        None, "The K values that stand for the levels in the data. By default 0 to K - 1."
+        "The K values that stand for the levels in the data. By default 0 to K - 1.", default=None
     )
     fit_boundaries: bool = option(
-        False,
         "Estimate the boundaries from the data. The first and last stay, to fix the scale and offset.",
+        default=False,
         kw_only=True,
     )
 

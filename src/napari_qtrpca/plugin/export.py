@@ -35,7 +35,8 @@ def as_python(subject: Subject, settings: Settings, mask: str | None) -> str:
     if subject.joined or mask:
         data = f"[{', '.join(layers)}]" if subject.joined else layers[0]
         arguments += [f"mask=viewer.layers[{mask!r}]"] * bool(mask)
-        return f"import napari_qtrpca as q\nfrom napari_qtrpca.plugin import recover_layer\n\nresult = recover_layer({', '.join([data, *arguments])}).wait()\n"
+        imports = "import napari_qtrpca as q\nfrom napari_qtrpca.plugin import recover_layer"
+        return f"{imports}\n\nresult = recover_layer({', '.join([data, *arguments])}).wait()\n"
     return f"import napari_qtrpca as q\n\nresult = q.recover({', '.join([layers[0], *arguments])})\n"
 
 

@@ -60,8 +60,9 @@ class Inspector(Section):
             self._cursor.start(CURSOR_MS)
 
     def _apply_theme(self) -> None:
-        for plot in filter(None, (self.plots, self.histogram)):
-            plot.set_theme(self.viewer.theme)
+        for plot in self.plots, self.histogram:
+            if plot is not None:
+                plot.set_theme(self.viewer.theme)
 
     def refresh(self) -> None:
         if not self.isExpanded():

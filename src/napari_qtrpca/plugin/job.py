@@ -31,6 +31,7 @@ class Job(QObject):
         self.result: Any = None
         self.error: Exception | None = None
         self._due = 0.0
+        self._outcome: tuple[Any, Exception | None] = None, None
         self._thread = threading.Thread(target=self._work, args=(work,), name="qtrpca-job", daemon=True)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)

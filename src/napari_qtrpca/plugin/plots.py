@@ -53,7 +53,7 @@ class Histogram(Plot):
     def show_values(self, values: NDArray, boundaries: Sequence[float]) -> None:
         self.clear()
         if values.size:
-            counts, edges = np.histogram(values, 80, np.quantile(values, [0.0005, 0.9995]))
+            counts, edges = np.histogram(values, 80, tuple(np.quantile(values, [0.0005, 0.9995])))
             self.plot(edges, np.sqrt(counts), stepMode="center", fillLevel=0, brush=COLOURS["low rank"], pen=None)
         for boundary in boundaries[:: len(boundaries) // 64 + 1]:
             self.mark(boundary)

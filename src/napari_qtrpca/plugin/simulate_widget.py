@@ -28,7 +28,8 @@ def _degraded(truth: NDArray, levels: int, noise: str, scale: float, rate: float
         raise InputError("A simulation needs a finite layer that is not constant, and 0 or at least 2 levels.")
     quantizer = Quantizer.uniform(levels, (low, low + span)) if levels else None
     quantizer = quantizer and Quantizer(quantizer.boundaries, quantizer.span, quantizer.centres)
-    law = None if not scale else Poisson(span * scale**2, low, 0) if noise == "Poisson" else NOISES[noise](span * scale)  # type: ignore[call-arg]
+    fields = (span * scale**2, low, 0) if NOISES[noise] is Poisson else (span * scale,)
+    law = NOISES[noise](*fields) if scale else None
     return degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed).data.astype(
         np.float32
     )

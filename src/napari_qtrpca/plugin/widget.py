@@ -198,7 +198,7 @@ class RecoverWidget(QScrollArea):
     def _axes_changed(self) -> None:
         subject = self.inspector.subject
         try:
-            self.inspector.stack = subject and subject.stack.named(self.axes.value)
+            self.inspector.stack = subject.stack.named(self.axes.value) if subject else None
         except InputError:
             self.inspector.stack = None
         self.sizes.setText(" × ".join(map(str, subject.stack.shape)) if subject else "")
@@ -299,14 +299,12 @@ class RecoverWidget(QScrollArea):
             truth := run.subject.first.metadata.get(LAYER_TRUTH)
         ) is not None and truth.shape == run.result.low_rank.shape:
             scores = Job(lambda _: _scores(run.result, truth))
-            scores.ended.connect(
-                lambda: (
-                    scores.result
-                    and self.latest is run
-                    and not self.job
-                    and self.say("\n".join([*lines, scores.result]))
-                )
-            )
+
+            def add_scores() -> None:
+                if scores.result and self.latest is run and not self.job:
+                    self.say("\n".join([*lines, scores.result]))
+
+            scores.ended.connect(add_scores)
             scores.start()
         return "\n".join(lines)
 

@@ -42,7 +42,7 @@ def _exact(method: Method, size: int, rate: float, seed: int) -> dict[str, float
     return dict(
         zip(
             FIGURES,
-            (tubal_rank(result.low_rank, 1e-3), np.count_nonzero(result.sparse), *errors),
+            (tubal_rank(result.low_rank, 1e-3), int(np.count_nonzero(result.sparse)), *errors),
             strict=True,
         )
     )

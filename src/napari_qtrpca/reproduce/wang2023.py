@@ -10,7 +10,7 @@ from napari_qtrpca import metrics, simulate
 from napari_qtrpca.api import recover
 from napari_qtrpca.options import Logistic, Quantizer
 from napari_qtrpca.reproduce.experiment import Case, Experiment, Images, Row, case
-from napari_qtrpca.solvers import METHODS, Method
+from napari_qtrpca.solvers import METHODS, TFQRPCA, Method
 
 MAIN = "TNNQRPCA", "TFQRPCA", "Auto"
 ALL = "TNNQRPCA", "TFQRPCA", "T2MQRPCA", "QRPCABCD", "MFQRPCA", "Auto"
@@ -51,7 +51,7 @@ class Setup(NamedTuple):
 
 def _method(name: str, rank: int, rate: float) -> Method:
     """As in the paper, the tensor factorization is told the rank and the sparsity. The others are untuned."""
-    return METHODS[name](**{"rank": rank, "sparsity": rate} if name == "TFQRPCA" else {})  # type: ignore[arg-type]
+    return TFQRPCA(rank, rate) if name == "TFQRPCA" else METHODS[name]()
 
 
 def _recovered(truth: NDArray, method: Method, quantizer: Quantizer, setup: Setup, seed: int) -> NDArray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
@@ -10,8 +10,8 @@ from pydantic import NonNegativeInt, PositiveFloat
 
 from napari_qtrpca import maths
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import option, options
-from napari_qtrpca.solvers.base import Method, Parts, Step, Trial, tolerance_option
+from napari_qtrpca.options.declare import option, options, replaced
+from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial
 
 if TYPE_CHECKING:
     from napari_qtrpca.maths.models import Belief
@@ -27,12 +27,16 @@ class Auto(Method):
     tile_voxels: ClassVar[int] = 3 << 21
     deepest: ClassVar[int | None] = 256
 
-    quality: Literal["fast", "balanced", "best"] = option("balanced", "Trades time for the last tenths of a dB.")
-    prior: Literal["patches", "tubal"] | None = option(
-        None, "Groups of similar patches, for images, or a low tubal rank."
+    quality: Literal["fast", "balanced", "best"] = option(
+        "Trades time for the last tenths of a dB.", default="balanced"
     )
-    protect: tuple[NonNegativeInt, ...] = option((), "Bands along C, counted from 0, in which nothing is an outlier.")
-    tolerance: PositiveFloat = tolerance_option(2e-3)
+    prior: Literal["patches", "tubal"] | None = option(
+        "Groups of similar patches, for images, or a low tubal rank.", default=None
+    )
+    protect: tuple[NonNegativeInt, ...] = option(
+        "Bands along C, counted from 0, in which nothing is an outlier.", default=()
+    )
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=2e-3, kw_only=True)
 
     def tube_axes(self, sizes: Mapping[str, int]) -> str:
         together = "".join(axis for axis in "TZC" if sizes[axis] > 1)
@@ -43,15 +47,16 @@ class Auto(Method):
             raise InputError(f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}.")
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
-        return (self, []) if self.prior else (dataclasses.replace(self, prior=survey.prior), [survey.merits])  # type: ignore[arg-type]
+        return (self, []) if self.prior else (replaced(self, {"prior": survey.prior}), [survey.merits])
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.prior
         model = maths.models.model_of(observed.but(protected=self.protect))
 
         def parts(belief: Belief) -> Parts:
-            return Parts(*(part.reshape(observed.shape) for part in model.split(belief)), remarks=model.describe())  # type: ignore[arg-type]
+            low_rank, sparse, chance, misfit = (part.reshape(observed.shape) for part in model.split(belief))
+            return Parts(low_rank, sparse, chance, misfit, remarks=model.describe())
 
         for done in maths.priors.PRIORS[self.prior](model, observed.shape, self.quality):
-            split = lambda belief=done.belief: parts(belief)  # noqa: E731
+            split = functools.partial(parts, done.belief)
             yield Step(split, done.change, done.may_stop, done.progress, done.singular_values, done.rank)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -66,8 +66,7 @@ class Step:
     rank: int = 0
 
 
-def tolerance_option(default: float) -> Any:
-    return option(default, "Stop once a step changes the estimate by less than this.", kw_only=True)
+TOLERANCE_HELP = "Stop once a step changes the estimate by less than this."
 
 
 @options
@@ -80,11 +79,11 @@ class Method:
     deepest: ClassVar[int | None] = None
     """T and Z are cut into runs that keep a tile to this many planes."""
 
-    tolerance: PositiveFloat = tolerance_option(1e-3)
-    max_iterations: PositiveInt = option(500, "Stop after this many steps.", kw_only=True)
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=1e-3, kw_only=True)
+    max_iterations: PositiveInt = option("Stop after this many steps.", default=500, kw_only=True)
     tubes: str | None = option(
-        None,
         'The axes that tubes run along, such as "TC". The others are independent problems.',
+        default=None,
         kw_only=True,
     )
 

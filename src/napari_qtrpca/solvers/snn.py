@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 from napari_qtrpca import maths
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options.declare import option, options
-from napari_qtrpca.solvers.base import Method, Step, tolerance_option
+from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Step
 from napari_qtrpca.solvers.trpca import exact_steps
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ class SNN(Method):
 
     uses_noise: ClassVar[bool] = False
 
-    weights: tuple[PositiveFloat, ...] | None = option(None, WEIGHTS_HELP)
-    tolerance: PositiveFloat = tolerance_option(1e-8)
+    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None)
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=1e-8, kw_only=True)
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         check_weights(self.weights, shape)

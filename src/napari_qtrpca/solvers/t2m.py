@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import PositiveFloat
 
 from napari_qtrpca import maths
@@ -27,7 +28,7 @@ class T2MQRPCA(TNNQRPCA):
     weighted mean of the solutions. The weights are equal by default.
     """
 
-    weights: tuple[PositiveFloat, ...] | None = option(None, WEIGHTS_HELP, kw_only=True)
+    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None, kw_only=True)
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         check_weights(self.weights, shape)
@@ -43,8 +44,9 @@ class T2MQRPCA(TNNQRPCA):
 
         def join(solutions: list[Parts]) -> Parts:
             def mean(name: str) -> NDArray:
-                shares = zip(weights.values(), solutions, strict=True)
-                return sum(weight / sum(weights.values()) * getattr(parts, name) for weight, parts in shares)
+                return np.average(
+                    [getattr(parts, name) for parts in solutions], 0, np.array([*weights.values()], np.float32)
+                )
 
             return Parts(mean("low_rank"), mean("sparse"), misfit=mean("misfit"), measured=mean_measures(solutions))
 

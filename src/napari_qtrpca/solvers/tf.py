@@ -13,7 +13,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from napari_qtrpca import maths
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options.declare import option, options
-from napari_qtrpca.solvers.base import Method, Parts, Step, Trial, solved, tolerance_option
+from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial, solved
 from napari_qtrpca.solvers.tnn import BOUND_HELP
 
 if TYPE_CHECKING:
@@ -34,15 +34,17 @@ class TFQRPCA(Method):
     Minimizes ``F(U * V + C)`` over factors of tubal rank `rank` and a C with few entries that are not zero.
     """
 
-    rank: PositiveInt | None = option(None, "The rank of the low-rank part.")
-    sparsity: Annotated[float, Field(ge=0, lt=1)] | None = option(None, "The share of entries that may be outliers.")
+    rank: PositiveInt | None = option("The rank of the low-rank part.", default=None)
+    sparsity: Annotated[float, Field(ge=0, lt=1)] | None = option(
+        "The share of entries that may be outliers.", default=None
+    )
     select: Literal["noise", "aic"] = option(
-        "noise",
         "How an open rank is chosen: by the components above the noise, or as in the paper.",
+        default="noise",
         kw_only=True,
     )
-    bound: PositiveFloat | None = option(None, BOUND_HELP, in_data_units=True, kw_only=True)
-    tolerance: PositiveFloat = tolerance_option(0.025)
+    bound: PositiveFloat | None = option(BOUND_HELP, default=None, in_data_units=True, kw_only=True)
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=0.025, kw_only=True)
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         if self.rank and self.rank > min(shape[-2:]):

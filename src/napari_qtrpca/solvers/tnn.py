@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from napari_qtrpca import maths
-from napari_qtrpca.options.declare import option, options
-from napari_qtrpca.solvers.base import Method, Parts, Step, Trial, solved, tolerance_option
+from napari_qtrpca.options.declare import option, options, replaced
+from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial, solved
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,28 +35,28 @@ class TNNQRPCA(Method):
     """
 
     nuclear_radius: PositiveFloat | None = option(
-        None, "The largest tensor nuclear norm of the low-rank part.", in_data_units=True
+        "The largest tensor nuclear norm of the low-rank part.", default=None, in_data_units=True
     )
     l1_radius: NonNegativeFloat | None = option(
-        None, "The largest l1 norm of the sparse part. 0 allows no outliers.", in_data_units=True
+        "The largest l1 norm of the sparse part. 0 allows no outliers.", default=None, in_data_units=True
     )
     nuclear_weight: NonNegativeFloat | None = option(
-        None,
         "Takes the place of nuclear_radius: the shrinkage, in units of the noise's spectral norm.",
+        default=None,
         kw_only=True,
     )
     l1_weight: PositiveFloat | None = option(
-        None,
         "Takes the place of l1_radius: the misfit, in noise deviations, at which an outlier begins.",
+        default=None,
         kw_only=True,
     )
     select: Literal["noise", "cross-validation"] = option(
-        "noise",
         "How open radii are chosen: from the noise and outlier rate, or as in the paper.",
+        default="noise",
         kw_only=True,
     )
-    bound: PositiveFloat | None = option(None, BOUND_HELP, in_data_units=True, kw_only=True)
-    tolerance: PositiveFloat = tolerance_option(3e-3)
+    bound: PositiveFloat | None = option(BOUND_HELP, default=None, in_data_units=True, kw_only=True)
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=3e-3, kw_only=True)
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         open_nuclear = self.nuclear_radius is None and self.nuclear_weight is None
@@ -96,7 +96,7 @@ class TNNQRPCA(Method):
             return self
         trial = self._on_sample(survey)
         measured = solved(trial, trial.steps(survey.problem()[0])).parts().measured
-        return dataclasses.replace(self, **{k: v for k, v in measured.items() if k.endswith("weight")})  # type: ignore[arg-type]
+        return replaced(self, {name: value for name, value in measured.items() if name.endswith("weight")})
 
     def _cross_validated(self, survey: Survey, open_nuclear: bool, open_l1: bool) -> tuple[Self, list[Trial]]:
         """Walk the nuclear weight down, and then try the l1 weight each way, from warm starts."""
@@ -111,8 +111,8 @@ class TNNQRPCA(Method):
             path.append({**parts.measured, "held_out_cost": judge.cost(start)})
             tried.append(method)
 
-        def best() -> Self:
-            return tried[int(np.argmin([trial["held_out_cost"] for trial in path]))]
+        def best() -> int:
+            return int(np.argmin([trial["held_out_cost"] for trial in path]))
 
         def scaled(method: Self, nuclear: float, l1: float) -> Self:
             weight = method.nuclear_weight and method.nuclear_weight * (nuclear if open_nuclear else 1)
@@ -122,10 +122,10 @@ class TNNQRPCA(Method):
 
         for factor in PATH if open_nuclear else (1.0,):
             attempt(scaled(self, factor, 1))
-        centre = best()
+        centre = tried[best()]
         for factor in (0.7, 1.4) if open_l1 else ():
             attempt(scaled(centre, factor**0.7, factor))
-        return best(), path
+        return tried[best()], path
 
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         return self._descend(observed, maths.slices.FourierSlices(observed.shape), start)

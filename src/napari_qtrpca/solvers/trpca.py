@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 
 from napari_qtrpca import maths
 from napari_qtrpca.options.declare import option, options
-from napari_qtrpca.solvers.base import Method, Parts, Step, tolerance_option
+from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step
 
 if TYPE_CHECKING:
     from napari_qtrpca.maths.observed import Observed
@@ -46,9 +46,9 @@ class TRPCA(Method):
     uses_noise: ClassVar[bool] = False
 
     weight: PositiveFloat | None = option(
-        None, "The weight of the sparse part. By default 1 / sqrt(longer side x depth)."
+        "The weight of the sparse part. By default 1 / sqrt(longer side x depth).", default=None
     )
-    tolerance: PositiveFloat = tolerance_option(1e-8)
+    tolerance: PositiveFloat = option(TOLERANCE_HELP, default=1e-8, kw_only=True)
 
     def _default_weight(self, shape: tuple[int, ...]) -> float:
         return (max(shape[-2:]) * math.prod(shape[:-2])) ** -0.5

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.maths.threads import inlined, kernel
+from napari_qtrpca.maths.threads import Scalar, inlined, kernel
 
 VALUE, CLIPPED_LOW, CLIPPED_HIGH, GAP, BROKEN = range(5)
 FEWEST_BANDS_TO_WIDEN = 8
@@ -57,7 +57,7 @@ def _widening(squares: NDArray, quantile: float, out: NDArray, above: NDArray) -
 
 
 @inlined
-def _clipped(inside: float, odds: float) -> tuple[float, float]:
+def _clipped(inside: float, odds: float) -> tuple[Scalar, Scalar]:
     """For an entry at a limit that lies `inside` deviations past the estimate: its pull and clean share."""
     tail = 0.5 * math.erfc(inside * 0.5**0.5) + 1e-300
     pull = math.exp(-0.5 * inside * inside) / (tail * math.sqrt(2 * math.pi)) if inside < 20 else inside

@@ -12,7 +12,7 @@ from napari_qtrpca.maths import levels
 from napari_qtrpca.maths.models.base import Belief
 from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.pyramid import filled, local_mean
-from napari_qtrpca.maths.threads import blockwise, inlined, kernel
+from napari_qtrpca.maths.threads import Scalar, blockwise, inlined, kernel
 from napari_qtrpca.options import Gaussian, Noise, Quantizer
 
 MOST_SUMS = 1024
@@ -117,7 +117,7 @@ class Mixture:
 
 
 @inlined
-def _cell(x: float, origin: float, density: float, cells: int) -> int:
+def _cell(x: float, origin: float, density: float, cells: int) -> Scalar:
     return np.uint32(min(max((x - origin) * density + np.float32(0.5), np.float32(0)), np.float32(cells - 1)))
 
 

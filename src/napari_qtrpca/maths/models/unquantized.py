@@ -11,7 +11,7 @@ from napari_qtrpca.maths.models.base import Belief
 from napari_qtrpca.maths.models.kernels import BROKEN, CLIPPED_HIGH, CLIPPED_LOW, GAP, VALUE
 from napari_qtrpca.maths.observed import Observed
 from napari_qtrpca.maths.residuals import faint_features
-from napari_qtrpca.maths.threads import BLOCK, parallel_map, spans
+from napari_qtrpca.maths.threads import BLOCK, over_range
 
 RAREST = 1e-5
 DARKEST = 0.2  # of a plane's mean light; the variance of darker entries is taken there
@@ -163,8 +163,7 @@ class ValueModel:
         data, kinds, mean = (np.ascontiguousarray(a[:, ::every]) for a in (self.data, self.kinds, belief.mean))
         out = np.empty_like(data), np.empty_like(data), np.empty_like(data), np.empty_like(data[0])
         arguments = data, kinds, mean, np.float32(belief.doubt), law, *out
-        rows = spans(data.shape[1], BLOCK // data[:, 0].size)
-        parallel_map(lambda part: kernels.weigh(part.start, part.stop, *arguments), rows)
+        over_range(kernels.weigh, data.shape[1], BLOCK // data[:, 0].size, *arguments)
         return out
 
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:

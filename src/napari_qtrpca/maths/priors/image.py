@@ -14,7 +14,7 @@ from napari_qtrpca.maths.patches import Filter
 from napari_qtrpca.maths.priors.base import Effort, Pass
 from napari_qtrpca.maths.spectra import Spectra
 from napari_qtrpca.maths.subspace import product
-from napari_qtrpca.maths.threads import kernel, parallel_map, spans
+from napari_qtrpca.maths.threads import kernel, over_range
 
 FILTERS: dict[Effort, tuple[Filter, ...]] = {
     "trial": (),
@@ -85,7 +85,7 @@ def pseudo_observations(model: Model, belief: Belief) -> Whitened:
     least = pyramid.blurred((caution / bands * scale**-2 @ flat[2]).reshape(1, height, width))
     variance = np.empty((height, width), np.float32)
     arguments = *flat, scale, least.reshape(-1), np.float32(floor), variance.reshape(-1)
-    parallel_map(lambda part: _newton_steps(part.start, part.stop, *arguments), spans(variance.size, 2048))
+    over_range(_newton_steps, variance.size, 2048, *arguments)
     return Whitened(score, information, variance, scale[:, None])
 
 
@@ -109,7 +109,7 @@ def image_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterat
     known = model.observed.known
     belief, spectra = (
         model.rough(),
-        Spectra(None if known is None else known.reshape(-1, *shape[-2:]).any(axis=0)),
+        Spectra(None if known is None else np.max(model.observed.known_planes, axis=0)),
     )
     bands, stride = len(belief.mean), (belief.mean[0].size // 1000) | 1
     plan = [

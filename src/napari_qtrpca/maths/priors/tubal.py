@@ -1,5 +1,6 @@
 """The low-tubal-rank prior: optimal shrinkage of each Fourier slice, inside expectation propagation."""
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -28,6 +29,10 @@ def optimal_shrinkage(values: NDArray, aspect: float) -> tuple[NDArray, NDArray]
     return kept, np.where(kept > 0, error, 0)
 
 
+def _shrunk(unit: float, aspect: float, values: NDArray) -> NDArray:
+    return unit * optimal_shrinkage(values / unit, aspect)[0]
+
+
 def tubal_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterator[Pass]:
     guess = model.first_guess()
     slices, (short, long) = FourierSlices(shape, rank=4), sorted(shape[-2:])
@@ -44,7 +49,7 @@ def tubal_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterat
         variance = max(1 / precision - cavity.doubt, 0.05 / precision)
         unit = math.sqrt(len(guess) * long * variance)
         slices.decompose(noisy)
-        estimate = slices.compose(lambda values, u=unit: u * optimal_shrinkage(values / u, short / long)[0])  # type: ignore[misc]
+        estimate = slices.compose(functools.partial(_shrunk, unit, short / long))
         estimate = estimate.reshape(guess.shape)
         values, weights = slices.spectrum()
         share = float(np.clip(weights @ optimal_shrinkage(values / unit, short / long)[1] / short, 1e-4, 0.9))

@@ -1,0 +1,25 @@
+"""Print the benchmarks as Markdown tables. Run it with nothing else running, under xvfb-run for `interfaces`."""
+
+import argparse
+
+import interfaces
+import solvers
+
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
+        *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
+    )
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--scene", help="a clean CYX stack, in place of the sample")
+    parser.add_argument("--methods", nargs="+", help="for shapes and interfaces")
+    parser.add_argument("--shapes", nargs="+", help="for shapes: the first word of each row to run")
+    arguments = parser.parse_args()
+    for name in arguments.sections or SECTIONS:
+        print(f"\n## {name}")
+        SECTIONS[name](arguments)
