@@ -47,7 +47,7 @@ def test_t_svd_has_orthonormal_factors_and_finds_the_rank(tubes):
     assert q.tubal_rank(tensor) == 2
 
 
-@pytest.mark.parametrize("tubes", [*TUBES, (331,)])  # the longest takes the FFT, not the matrix product
+@pytest.mark.parametrize("tubes", [*TUBES, (331,), (18, 19)])  # the longest take the FFT, not the matrix product
 @pytest.mark.parametrize("threshold", [0.1, 2.0, 1000.0])
 def test_prox_nuclear_removes_a_subgradient(tubes, threshold):
     values = random(*tubes, 3, 2)

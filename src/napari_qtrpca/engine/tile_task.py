@@ -122,6 +122,7 @@ def solve_tile(plan: Plan, index: Index, watch: Watcher | None = None, live: boo
             due = start + max((time.perf_counter() - start) / PREVIEW_SHARE, 0.2) if preview else due
 
     parts, within = step.parts(), inside(core, extent)
+    del step  # it holds the solver's buffers
     split = _as_split(plan, index, observed, parts)
     known = None if observed.known is None else observed.known.reshape(shape_of(extent))[within]
     report.progress, report.remarks, report.measured = 1, parts.remarks, parts.measured

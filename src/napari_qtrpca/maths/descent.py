@@ -83,6 +83,10 @@ class Descent:
             change = max(change, (float(np.abs(self.point).max()) - self.bound) / 10)
         return change / self.likelihood.deviation
 
+    def misfit(self, low_rank: NDArray, sparse: NDArray) -> NDArray:
+        """The likelihood's gradient at a split. It borrows the buffer of the next `measure`."""
+        return self.likelihood.slopes(np.add(low_rank, sparse, out=self.slopes), self.slopes)
+
     def bounded(self, part: NDArray) -> NDArray:
         return np.clip(part, -self.bound, self.bound) if self.bound else part
 

@@ -150,7 +150,7 @@ class Likelihood:
 
     @classmethod
     def of(cls, observed: Observed) -> Self:
-        start = np.array(observed.mean, np.float32)
+        start = np.array(observed.mean, np.float32, copy=None if observed.valid is None else True)
         if (known := observed.known) is not None:
             count = np.maximum(known.sum(axis=(-2, -1), keepdims=True), 1)
             np.copyto(start, start.sum(axis=(-2, -1), keepdims=True) / count, where=~known, casting="same_kind")

@@ -10,7 +10,7 @@ from napari_qtrpca.maths.lanes import LANES, SIDE
 from napari_qtrpca.maths.threads import parallel_map, spans
 
 SMALLEST_SIDE = 12
-STRIP_PIXELS = 1 << 13
+STRIP_ROWS = 40
 GUIDES = 3
 SLACK = 0.15
 
@@ -56,12 +56,13 @@ def filter_patches(noisy: NDArray, pilot: NDArray, variance: NDArray, how: Filte
             groups.filter_groups(*arrays, how.rule, np.float32(how.strength), groups.COSINES, *out)
         return reach, sums
 
-    strip = min(max(STRIP_PIXELS // width, 48) // how.stride, (len(rows) + 1) // 2)
+    # An even number of strips keeps pairs of threads equally busy.
+    strips = spans(len(rows), -(-len(rows) // (2 * -(-height // (2 * STRIP_ROWS)))))
     summed, weights = (
         np.zeros((height, len(noisy), pitch), np.float32),
         np.zeros((len(blocks), height, pitch), np.float32),
     )
-    for reach, sums in parallel_map(filter_strip, spans(len(rows), strip)):
+    for reach, sums in parallel_map(filter_strip, strips):
         for (part, *_), weight, (more, more_weight) in zip(blocks, weights, sums, strict=True):
             summed[reach, part] += more
             weight[reach] += more_weight

@@ -32,7 +32,10 @@ def _spread(sample: NDArray) -> float:
 def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDArray:
     """Entries in a run of bands, or a spot of pixels, that is significant only as a whole."""
     # A stray photon in the dark is many deviations high, yet no feature.
-    standard = residual / np.sqrt(1 / information + gain * (gain + np.abs(residual) / 3))
+    standard = np.reciprocal(information)
+    if gain:
+        standard += gain * (gain + np.abs(residual) / 3)
+    np.divide(residual, np.sqrt(standard, out=standard), out=standard)
     flat, found = standard.reshape(len(standard), -1), np.zeros(standard.shape, bool)
     sums = np.cumsum(flat[:, :: (flat.size // 50_000) | 1], axis=0)
     for length in 3, 7, 15:
@@ -40,7 +43,7 @@ def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDAr
             limit = np.float32(SIGNIFICANT * max(length**0.5, _spread(sums[length:] - sums[:-length])))
             over_range(_mark_runs, flat.shape[1], 2048, flat, length, limit, found.reshape(flat.shape))
     if min(standard.shape[1:]) >= 5:
-        spots = np.abs(pyramid.blurred(standard))
+        spots = np.abs(pyramid.blurred(standard), out=standard)
         white = 70 / 256  # the blur's standard deviation on white noise
         spots[:, [0, -1]] *= 0.7  # repeated edges count their own noise twice
         spots[:, :, [0, -1]] *= 0.7

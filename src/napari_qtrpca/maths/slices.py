@@ -34,19 +34,22 @@ class RealTransform:
             self.matrices = forward.astype(dtype), np.ascontiguousarray(inverse, dtype)
 
     def _by_fft(self, flat: NDArray) -> NDArray:
-        spectrum = scipy.fft.fftn(flat.reshape(*self.tubes, -1), axes=range(len(self.tubes)))
-        spectrum = spectrum.reshape(flat.shape)
-        planes, start = np.empty_like(flat), len(self.real)
+        # Halving the first axis leaves every kept frequency at its flat index.
+        spectrum = scipy.fft.rfftn(flat.reshape(*self.tubes, -1), axes=range(len(self.tubes))[::-1])
+        spectrum, planes, start = spectrum.reshape(-1, flat.shape[1]), np.empty_like(flat), len(self.real)
         planes[:start], paired = spectrum[self.real].real, spectrum[self.paired]
         planes[start::2], planes[start + 1 :: 2] = paired.real, paired.imag
         return planes
 
     def _by_inverse_fft(self, planes: NDArray) -> NDArray:
-        spectrum, start = np.zeros(planes.shape, np.result_type(planes, 1j)), len(self.real)
+        half, start = (self.tubes[0] // 2 + 1, *self.tubes[1:]), len(self.real)
+        spectrum = np.empty((math.prod(half), planes.shape[1]), np.result_type(planes, 1j))
         spectrum[self.real] = planes[:start]
-        spectrum[self.paired] = 2 * (planes[start::2] + 1j * planes[start + 1 :: 2])
-        flat = scipy.fft.ifftn(spectrum.reshape(*self.tubes, -1), axes=range(len(self.tubes)))
-        return flat.real.reshape(planes.shape)
+        spectrum.real[self.paired], spectrum.imag[self.paired] = planes[start::2], planes[start + 1 :: 2]
+        twins = self.paired[self.mirror[self.paired] < len(spectrum)]
+        spectrum[self.mirror[twins]] = spectrum[twins].conj()
+        axes = range(len(self.tubes))[::-1]
+        return scipy.fft.irfftn(spectrum.reshape(*half, -1), self.tubes[::-1], axes).reshape(planes.shape)
 
     def apply(self, source: NDArray, target: NDArray, inverse: bool = False) -> None:
         source, target = source.reshape(self.depth, -1), target.reshape(self.depth, -1)

@@ -109,10 +109,10 @@ class TFQRPCA(Method):
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.rank
+        start = maths.descent.robust_start(observed) if self.sparsity else None
         likelihood, rank = maths.likelihood.Likelihood.of(observed), self.rank
-        descent = maths.descent.Descent(
-            likelihood, self.bound, maths.descent.robust_start(observed) if self.sparsity else None, step=1.0
-        )
+        descent = maths.descent.Descent(likelihood, self.bound, start, step=1.0)
+        del start
         slices = maths.slices.FourierSlices(observed.shape, rank=rank)
         ball = maths.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
         unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
@@ -125,7 +125,7 @@ class TFQRPCA(Method):
         def parts() -> Parts:
             low_rank = descent.bounded(descent.point)
             sparse = descent.bounded(ball.sparse(low_rank)) if ball else np.zeros_like(low_rank)
-            return Parts(low_rank, sparse, misfit=likelihood.slopes(low_rank + sparse))
+            return Parts(low_rank, sparse, misfit=descent.misfit(low_rank, sparse))
 
         def step(change: float, may_stop: bool) -> Step:
             return Step(parts, change, may_stop, singular_values=slices.leading_values / unit, rank=rank)

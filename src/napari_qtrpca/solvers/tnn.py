@@ -161,7 +161,7 @@ class TNNQRPCA(Method):
             }
             measured |= {"nuclear_radius": slices.nuclear_norm} if slices.nuclear_norm else {}
             measured |= {"l1_weight": last_cap * likelihood.deviation} if math.isfinite(last_cap) else {}
-            return Parts(low_rank, sparse, misfit=likelihood.slopes(low_rank + sparse), measured=measured)
+            return Parts(low_rank, sparse, misfit=descent.misfit(low_rank, sparse), measured=measured)
 
         for iteration in range(self.max_iterations):
             slopes = descent.measure()

@@ -1,5 +1,6 @@
 """Quantized data, as a mixture: an entry is clean, has an outlier added, or was replaced."""
 
+import functools
 import math
 
 import numpy as np
@@ -57,6 +58,19 @@ def pattern_chances(quantizer: Quantizer, noise: Noise, repeats: int, grid: NDAr
     return np.vstack([np.ones_like(grid), np.maximum(sums, 0)]), np.arange(len(sums) + 1) > 0
 
 
+@functools.lru_cache(maxsize=4)
+def _tables(quantizer: Quantizer, noise: Noise, repeats: int, points: int) -> tuple[NDArray, ...]:
+    """The grid; the clean and added tables on it; which patterns have no gap; and each one's mean value."""
+    low, high = quantizer.span
+    grid = low + (high - low) / points * np.arange(-points, 2 * points + 1)
+    clean, whole = pattern_chances(quantizer, noise, repeats, grid)
+    reach = min(max(abs(low), abs(high)) / (high - low), 1) * points
+    added = uniform_filter1d(clean, 2 * round(reach) + 1, mode="nearest").clip(0)
+    near, inside = slice(points * 3 // 4, points * 9 // 4 + 1), slice(points, 2 * points + 1)
+    weights = clean[:, inside] + 1e-30 * added[:, inside] + 1e-300
+    return grid[near], np.stack([clean[:, near], added[:, near]]), whole, weights @ grid[inside] / weights.sum(axis=1)
+
+
 class Mixture:
     """The tables of the three kinds of entry over (pattern, clean value), and their shares.
 
@@ -73,17 +87,9 @@ class Mixture:
             rows = min(math.comb(quantizer.levels + min(repeats, 64), quantizer.levels), MOST_SUMS)
             points = int(np.clip(4 * span / deviation, 256, max(256, MOST_TABLE_ENTRIES // (3 * rows))))
         self.points, self.step = points, span / points
-        grid = low + self.step * np.arange(-points, 2 * points + 1)
-        clean, self.whole = pattern_chances(quantizer, noise, repeats, grid)
-        reach = min(max(abs(low), abs(high)), span) / self.step
-        added = uniform_filter1d(clean, 2 * round(reach) + 1, mode="nearest").clip(0)
-        near = slice(points * 3 // 4, points * 9 // 4 + 1)
-        self.grid, self.tables = grid[near], np.stack([clean[:, near], added[:, near]])
-        inside = slice(points, 2 * points + 1)
-        weights = clean[:, inside] + 1e-30 * added[:, inside] + 1e-300
-        self.values = weights @ grid[inside] / weights.sum(axis=1)
+        self.grid, self.tables, self.whole, self.values = _tables(quantizer, noise, repeats, points)
         self.shares = np.array([0.9, 0.09, 0.01])
-        self.replaced = np.full(len(clean), 1 / self.whole.sum())
+        self.replaced = np.full(len(self.whole), 1 / self.whole.sum())
         self._blurred = 0.0, self.tables
 
     def parts(self, doubt: float) -> NDArray:

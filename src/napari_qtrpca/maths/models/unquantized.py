@@ -213,15 +213,16 @@ class ValueModel:
         self._keep_flux(low_rank, step)
 
         outlier = clean < 0.5
-        sparse = np.where(outlier, self.data - low_rank, 0)
+        sparse = np.subtract(self.data, low_rank, out=np.zeros_like(low_rank), where=outlier)
         if self._striped():
             self.found.add("stripes")
-            stripes = np.where(outlier | (self.kinds == GAP), 0, self._stripes())
+            stripes = self._stripes()
+            stripes[outlier | (self.kinds == GAP)] = 0
             sparse += stripes
             clean[stripes != 0] = 0
         misfit = np.multiply(step, np.sqrt(information, out=information), out=step)
         return (
-            low_rank.astype(self.observed.data.dtype) + self.origin,
+            np.add(low_rank, self.origin, dtype=self.observed.data.dtype),
             sparse,
             np.subtract(1, clean, out=clean),
             misfit,
