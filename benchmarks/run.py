@@ -3,6 +3,7 @@
 import argparse
 
 import interfaces
+import peers
 import solvers
 
 SECTIONS = {
@@ -10,6 +11,7 @@ SECTIONS = {
     for section in (
         *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
+        peers.peers,
     )
 }
 
@@ -19,6 +21,7 @@ if __name__ == "__main__":
     parser.add_argument("--scene", help="a clean CYX stack, in place of the sample")
     parser.add_argument("--methods", nargs="+", help="for shapes and interfaces")
     parser.add_argument("--shapes", nargs="+", help="for shapes: the first word of each row to run")
+    parser.add_argument("--peers", metavar="PYTHON", help="for peers: their environment's interpreter")
     arguments = parser.parse_args()
     for name in arguments.sections or SECTIONS:
         print(f"\n## {name}")
