@@ -25,12 +25,21 @@ def through_hyde(method, **options):
 def candidates(deviation, size):
     yield from (("bm4d", lambda cube, s=s: bm4d.bm4d(cube, s * deviation)) for s in (1, 1.4))
     for weight in 1, 2:
-        yield "tensorly robust_pca", lambda cube, w=weight: robust_pca(cube, reg_E=w * size**-0.3, n_iter_max=60, verbose=0)[0]
+        yield (
+            "tensorly robust_pca",
+            lambda cube, w=weight: robust_pca(cube, reg_E=w * size**-0.3, n_iter_max=60, verbose=0)[0],
+        )
     yield "hyde", through_hyde(hyde.HyRes())
     yield "hyde", through_hyde(hyde.HyMiNoR())
     yield from (("hyde", through_hyde(hyde.FastHyDe(), noise_type="additive", k_subspace=k)) for k in (4, 10))
-    yield from (("scikit-image", lambda cube, w=w: restoration.denoise_tv_chambolle(cube, w * deviation)) for w in (0.4, 0.8, 1.5))
-    yield "scikit-image", lambda cube: restoration.denoise_nl_means(cube, 3, 6, 0.6 * deviation, sigma=deviation, channel_axis=0)
+    yield from (
+        ("scikit-image", lambda cube, w=w: restoration.denoise_tv_chambolle(cube, w * deviation))
+        for w in (0.4, 0.8, 1.5)
+    )
+    yield (
+        "scikit-image",
+        lambda cube: restoration.denoise_nl_means(cube, 3, 6, 0.6 * deviation, sigma=deviation, channel_axis=0),
+    )
 
 
 def main(path):
@@ -51,7 +60,9 @@ def main(path):
         start = time.perf_counter()
         estimate = np.nan_to_num(peer(cube))
         seconds = time.perf_counter() - start
-        best[name] = max(best.get(name, (-np.inf, 0)), (float(10 * np.log10(truth.max() ** 2 / error(estimate))), seconds))
+        best[name] = max(
+            best.get(name, (-np.inf, 0)), (float(10 * np.log10(truth.max() ** 2 / error(estimate))), seconds)
+        )
     print(json.dumps(best))
 
 

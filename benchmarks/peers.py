@@ -24,8 +24,12 @@ def peers(arguments):
     for name, data, truth, options in instruments(middle):
         result, seconds = timed(lambda d=data, o=options: q.recover(d, axes="RCYX"[-d.ndim :], **o), 2)
         with tempfile.TemporaryDirectory() as folder:
-            np.savez(path := f"{folder}/problem.npz", data=np.asarray(result.observed), truth=truth, levels=bool(options))
-            output = subprocess.check_output([arguments.peers, Path(__file__).with_name("peer_process.py"), path], text=True)
+            np.savez(
+                path := f"{folder}/problem.npz", data=np.asarray(result.observed), truth=truth, levels=bool(options)
+            )
+            output = subprocess.check_output(
+                [arguments.peers, Path(__file__).with_name("peer_process.py"), path], text=True
+            )
         found = json.loads(output.splitlines()[-1])
         cells = (q.metrics.psnr(result.low_rank, truth), seconds), *(found[peer] for peer in NAMES)
         row(name, *(f"{decibels:.1f} dB, {time:.2g} s" for decibels, time in cells))

@@ -20,15 +20,20 @@ written with commas, and `protect` also takes ranges such as `10-14`.
 
 def table(title: str, about: str, entries: list[form.Entry]) -> str:
     rows = (f"| `{e.name}` | {e.default or 'none'} | {', '.join(e.choices)} | {e.help} |\n" for e in entries)
-    return f"\n## {title}\n\n{about}\n\n| Option | Default | Choices | Meaning |\n| --- | --- | --- | --- |\n{''.join(rows)}"
+    head = "| Option | Default | Choices | Meaning |\n| --- | --- | --- | --- |\n"
+    return f"\n## {title}\n\n{about}\n\n{head}{''.join(rows)}"
 
 
 def page() -> str:
     general = [form.AXES, form.VARIABLE, form.METHOD, form.NOISE, form.TILE]
     text = OPENING + table("Every run", "In Python, `method` and `noise` take the objects below.", general)
-    about = f"{inspect.getdoc(Quantizer).splitlines()[0]} In Python, `levels` is `Quantizer.uniform` and none is `False`."
+    about = (
+        f"{inspect.getdoc(Quantizer).splitlines()[0]} In Python, `levels` is `Quantizer.uniform` and none is `False`."
+    )
     text += table("Quantizer", about, form.QUANTIZER)
-    return text + "".join(table(name, inspect.getdoc(kind), form.entries_of(kind)) for name, kind in (NOISES | METHODS).items())
+    return text + "".join(
+        table(name, inspect.getdoc(kind), form.entries_of(kind)) for name, kind in (NOISES | METHODS).items()
+    )
 
 
 if __name__ == "__main__":

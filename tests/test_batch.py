@@ -293,3 +293,32 @@ def test_the_demo_gains_and_can_be_run_twice(tmp_path):
     assert float(first.output.split(" dB gained")[0].split()[-1]) > 10
     assert second.output == first.output
     assert q.read(tmp_path / "before_and_after.png").shape[1] > 1000
+
+
+def test_a_result_that_is_cut_short_or_stale_is_not_skipped(tmp_path):
+    header, out = write_envi(tmp_path / "a.bil", DATA), tmp_path / "out"
+    q.recover_files(header, out)
+    (out / "a_low_rank.img").write_bytes(b"short")
+
+    assert q.recover_files(header, out)[0].status == "done"
+    write_envi(tmp_path / "a.bil", 10 * DATA)
+    q.recover_files(header, out, format="ome-tiff", overwrite=True)
+    assert "overwrite" in q.recover_files(header, out)[0].error
+
+
+def test_a_folder_of_bands_stays_one_stack(tmp_path):
+    for number, band in enumerate(DATA):
+        q.write(tmp_path / f"{number}.tif", band)
+
+    assert [outcome.status for _ in range(2) for outcome in q.recover_files(tmp_path, tmp_path)] == ["done", "skipped"]
+    (tmp_path / "3.tif").write_bytes(b"damaged")
+    [outcome] = q.recover_files(tmp_path, tmp_path)
+    assert "3.tif" in outcome.error
+
+
+def test_a_path_that_cannot_be_looked_at_does_not_stop_the_batch(tmp_path):
+    np.save(tmp_path / "good.npy", DATA)
+
+    outcomes = q.recover_files([tmp_path / ("x" * 300), tmp_path / "good.npy"], tmp_path / "out")
+
+    assert [outcome.status for outcome in outcomes] == ["failed", "done"]

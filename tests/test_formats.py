@@ -415,6 +415,7 @@ def test_a_geotiff_keeps_its_place_and_its_no_data(tmp_path, format):
     "fields",
     [
         "map info = {UTM, 1.5, 2.5, 395784, 3778085, 2, 2, 11, South, WGS-84, units=Meters, rotation=-20}",
+        "map info = {UTM, 1, 1, 395784, 3778085, 2, 2, 11, North, North America 1983}",
         "map info = {Geographic Lat/Lon, 1, 1, -118.5, 34.25, 1e-4, 2e-4, WGS-84}",
         "map info = {Transverse Mercator, 1, 1, 411999, 142701, 3, 3}\ncoordinate system string = {"
         + rasterio.CRS.from_epsg(27700).to_wkt(version="WKT1_ESRI")
@@ -443,3 +444,22 @@ def test_writing_replaces_nothing_unasked_and_never_an_input(tmp_path):
     assert np.array_equal(source.data, CUBE)
     assert np.array_equal(q.read(tmp_path / "b.ome.zarr").data, COUNTS[1])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.hdr", "a.img", "b.ome.zarr"]
+
+
+def test_a_coordinate_system_is_never_dropped_silently(tmp_path):
+    stack = q.read(write_envi(tmp_path / "a.bil", CUBE, extra="map info = {Albers, 1, 1, 5, 6, 2, 2, Tokyo}"))
+
+    with pytest.raises(q.InputError, match="coordinate system"):
+        q.write(tmp_path / "b.tif", stack)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_no_data_of_a_zarr_from_xarray(tmp_path, version):
+    import xarray
+
+    dataset = xarray.Dataset({"cube": (("band", "y", "x"), CUBE.astype(np.float32))})
+    dataset.to_zarr(
+        tmp_path / "a.zarr", encoding={"cube": {"_FillValue": -9999}}, zarr_format=version, consolidated=False
+    )
+
+    assert (q.read(tmp_path / "a.zarr").axes, q.read(tmp_path / "a.zarr").nodata) == ("CYX", -9999)

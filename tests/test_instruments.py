@@ -241,3 +241,62 @@ def test_the_report_says_where_structure_is_left():
     assert good.leftover == []
     assert poor.leftover[0].region == {"C": (0, 8), "Y": (64, 96), "X": (32, 64)}
     assert "Y 64:96, X 32:64" in poor.residual
+
+
+def test_an_object_off_the_samples_lattice_sets_the_noise():
+    truth = np.full((4, 1000, 1000), 5.0)
+    truth[:, 200:290, 200:290] += 2000 * cube(4, 90, 90)
+
+    result = q.recover(np.random.default_rng(0).poisson(truth), q.Auto("fast"))
+
+    assert rms(result.low_rank[:, 200:290, 200:290], truth[:, 200:290, 200:290]) < 20
+
+
+@pytest.mark.parametrize("bands", [1, 16])
+def test_sharp_beads_stay_in_the_clean_part(bands):
+    y, x = np.mgrid[:64, :64]
+    beads = sum(1000 * np.exp(-((y - row) ** 2 + (x - row // 2 - 9) ** 2) / 0.72) for row in range(8, 60, 9))
+    truth = np.broadcast_to(20 + beads, (bands, 64, 64))
+
+    assert q.recover(noisy(truth, 5)).low_rank[truth > 900] == pytest.approx(1020, abs=25)
+
+
+def test_a_band_far_brighter_than_its_neighbours_is_denoised():
+    gains = np.where(np.arange(8) == 3, 10, 1)[:, None, None]
+
+    assert rms(q.recover(gains * noisy(cube(8))).low_rank[3] / 10, cube(8)[3]) < 0.012
+
+
+def test_stray_photons_make_no_dots():
+    assert q.recover(np.random.default_rng(0).poisson(0.2 * cube(8, 96, 96))).low_rank.max() < 0.35
+
+
+def test_a_wide_hole_in_one_band_is_filled_from_the_others():
+    data = noisy(TRUTH, 0.01)
+    data[5, 15:50, 15:50] = np.nan
+
+    assert rms(q.recover(data).low_rank[5, 15:50, 15:50], TRUTH[5, 15:50, 15:50]) < 0.02
+
+
+def test_a_no_data_border_makes_no_stripes():
+    truth = np.linspace(1, 2, 30)[:, None, None] * np.add.outer(np.linspace(0, 200, 64), 10 * np.sin(np.arange(64) / 9))
+    data = noisy(truth, 1)
+    data[:, :8] = np.nan
+
+    assert rms(q.recover(data).low_rank[:, 8:12], truth[:, 8:12]) < 0.3
+
+
+def test_wild_values_spoil_nothing_else():
+    data = noisy(TRUTH)
+    data[:, :3, :3], data[4, 30, 30] = -3.4e38, 1e7
+
+    result = q.recover(data)
+
+    assert np.isnan(result.low_rank[:, :3, :3]).all()
+    assert rms(result.low_rank, TRUTH) < 0.008
+
+
+def test_grey_saved_as_colour_is_denoised_like_grey():
+    grey = noisy(TRUTH[:1])
+
+    assert rms(q.recover(np.repeat(grey, 3, axis=0)).low_rank, TRUTH[0]) < 1.1 * rms(q.recover(grey).low_rank, TRUTH[0])

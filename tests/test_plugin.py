@@ -18,7 +18,7 @@ from scenes import cube, levels, noisy, rms, write_envi
 
 TRUTH = cube(8, 48, 56)
 DATA = noisy(TRUTH)
-LONG = 120_000
+LONG = 60_000
 
 
 @pytest.fixture
@@ -246,7 +246,9 @@ def test_a_layer_can_be_the_mask(viewer, widget, click, kind):
     painted = np.zeros((48, 56), int)
     painted[10:20, 5:15] = 3
     widget.mask_layer.value = (
-        viewer.add_labels(painted) if kind == "labels" else viewer.add_shapes([np.array([[110, 5], [120, 15]])])
+        viewer.add_labels(painted, translate=(100, 0))
+        if kind == "labels"
+        else viewer.add_shapes([np.array([[110, 5], [120, 15]])])
     )
 
     click("Run")
@@ -359,3 +361,55 @@ def test_the_console_call_returns_at_once_with_a_handle(viewer):
     assert not run.done
     assert np.array_equal(run.wait().low_rank, q.recover(layer, q.TRPCA(), tile=32).low_rank)
     assert viewer.layers["cube low rank"].data is run.result.low_rank
+
+
+def test_save_refuses_an_unfinished_result(viewer, click, midway, tmp_path):
+    click("Cancel")
+
+    with pytest.raises(OSError, match="unfinished"):
+        viewer.layers["cube low rank (unfinished)"].save(str(tmp_path / "a.ome.tif"), plugin="napari-qtrpca")
+
+
+def test_a_tiff_that_napari_opened_keeps_its_pixel_size_and_is_never_replaced(viewer, tmp_path):
+    [layer] = viewer.open(
+        path := q.write(tmp_path / "a.ome.tif", q.Stack(DATA, "CYX", scale={"X": 0.2}, units={"X": "µm"}))
+    )
+    layer.scale = 1, 0.5, 1
+
+    layer.save(str(tmp_path / "b.ome.tif"), plugin="napari-qtrpca")
+
+    assert q.read(tmp_path / "b.ome.tif").scale == {"Y": 0.5, "X": 0.2}
+    with pytest.raises(OSError, match="input"):
+        layer.save(str(path), plugin="napari-qtrpca")
+
+
+def test_a_saved_preview_lies_where_it_was_cut(viewer, click, tmp_path):
+    viewer.open(
+        write_envi(tmp_path / "a.bil", DATA, extra="map info = {UTM, 1, 1, 500, 900, 2, 2, 11, North, WGS-84}"),
+        plugin="napari-qtrpca",
+    )
+    viewer.add_shapes([np.array([[20, 40], [84, 104]])], shape_type="rectangle")
+    click("Preview")
+
+    viewer.layers["a preview low rank"].save(str(tmp_path / "b.hdr"), plugin="napari-qtrpca")
+
+    assert q.read(tmp_path / "b.hdr").position == {"X": 540, "Y": 880}
+
+
+def test_a_shifted_labels_layer_is_refused_as_a_mask(viewer, widget, click):
+    viewer.add_image(DATA, name="cube")
+    widget.mask_layer.value = viewer.add_labels(np.ones((48, 56), int), translate=(20, 20))
+
+    assert "do not lie on" in click("Run")
+
+
+def test_the_copied_command_speaks_of_the_files_own_axes(viewer, widget, click, tmp_path, monkeypatch):
+    import scipy.io
+
+    scipy.io.savemat(tmp_path / "a.mat", dict.fromkeys("ab", np.moveaxis(DATA, 0, -1)))
+    answer(monkeypatch, tmp_path / "a.mat")
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_, **__: ("b", True))
+    click("Open…")
+    widget.axes.value = "ZYX"
+
+    assert "--axes=YXZ --variable=b" in click("Copy as command")

@@ -188,7 +188,7 @@ def test_rpca_and_snn_recover_their_own_kinds_of_rank():
         assert q.metrics.relative_error(result.low_rank, truth) < 1e-6
 
 
-def test_escalator_like_video_splits_into_background_and_people():
+def test_a_video_splits_into_its_background_and_what_moves():
     background = cube(1)[0]
     video = np.repeat(background[None], 30, axis=0)
     for frame in range(30):

@@ -22,7 +22,6 @@ from napari_qtrpca.solvers.base import Stop
 from napari_qtrpca.stack import Stack
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
-SAVED = "low_rank", "sparse"
 
 
 @dataclass(frozen=True)
@@ -39,35 +38,17 @@ class Outcome:
         return f"{self.status}: {self.error}" if self.error else f"{self.status}: {self.path.name}: {self.report}"
 
 
-def _is_result(path: Path) -> bool:
-    stem = io.stem_of(path)
-    names = (stem.removesuffix(f"_{part}") for part in SAVED if stem.endswith(f"_{part}"))
-    return any(
-        path.with_name(f"{name}_report.json").exists() or path.with_name(f".{name}_report.tiles").exists()
-        for name in names
-    )
-
-
-def expand(paths: Paths, out: Path | None = None) -> list[Path]:
-    """The stacks that files, folders and globs name. Folders and globs leave out this run's own results."""
-    found: dict[Path, Path] = {}
-    for given in [paths] if isinstance(paths, str | PathLike) else paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
-        members = []
-        for match in matches:
-            if match.is_dir() and not io.is_stack(match):
-                members += io.stacks_in(match)
-            elif match == path or io.is_stack(match):
-                members.append(match)
-        members = [
-            each
-            for each in members
-            if each == path or not (out and each.parent.resolve() == out.resolve() and _is_result(each))
-        ]
-        for member in members or [path]:
-            found.setdefault(io.identity_of(member), member)
-    return list(found.values())
+def _members(given: str | PathLike[str], out: Path) -> dict[Path, Path]:
+    """The stacks that a file, folder or glob names, by their identity. Results in `out` are not among them."""
+    path = Path(given).expanduser()
+    members = []
+    for match in [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True))):
+        if match.is_dir() and not io.is_stack(match):
+            members += io.stacks_in(match)
+        elif match == path or io.is_stack(match):
+            members.append(match)
+    own = {each for each in members if each != path and each.parent.resolve() == out.resolve() and io.is_result(each)}
+    return {io.identity_of(each): each for each in [member for member in members if member not in own] or [path]}
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:
@@ -106,7 +87,7 @@ def outputs_of(stack: Stack, name: str, out: Path, format: str | None) -> tuple[
     io.check_format(format, result)
     return (
         format,
-        {part: out / f"{name}_{part}{io.FORMATS[format].ending}" for part in SAVED},
+        {part: out / f"{name}_{part}{io.FORMATS[format].ending}" for part in io.SAVED},
         out / f"{name}_report.json",
     )
 
@@ -126,7 +107,13 @@ def outcomes(
 ) -> Iterator[Outcome]:
     """Recover each input in turn. `watch` hears the share of the whole batch that is done."""
     folder = Path(out).expanduser()
-    inputs = expand(paths, folder)
+    found: dict[Path, Path] = {}
+    for given in [paths] if isinstance(paths, str | PathLike) else paths:
+        try:
+            found.update(_members(given, folder))
+        except (OSError, RuntimeError) as error:
+            yield Outcome(Path(given), "failed", error=f"Could not read {given}: {error}")
+    inputs = list(found.values())
     mask_files: tuple[Path, ...] = ()
     if isinstance(mask, str | PathLike):
         mask, mask_files = (stored := io.read(mask)).data, stored.files

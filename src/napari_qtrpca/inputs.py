@@ -55,14 +55,21 @@ def stack_of_layer(data: Any, attributes: Mapping[str, Any], path: str | None = 
     if known and known.shape == tuple(data.shape):
         # The file is read faster than the layer, but stands for it only while the layer shows it.
         shown = data is vars(known).get("data")
-        return known.but(name=name) if shown else known.but(source=data, name=name, files=())
+        known = known.but(name=name) if shown else known.but(source=data, name=name, files=())
+        if "?" in known.axes or "map" in known.metadata:
+            return known
+        # What the user has set on the layer wins over the file.
+        placed = placed_like_layer(known, attributes, known.axes)
+        return known.but(**{key: getattr(known, key) | getattr(placed, key) for key in ("scale", "position", "units")})
     rgb = bool(attributes.get("rgb"))
     stack = (
         _of_xarray(data) if hasattr(data, "dims") else _of_array(data, [*attributes.get("axis_labels", ()), *"C" * rgb])
     )
     if "?" in stack.axes and rgb and len(data.shape) <= 4:
         stack = stack.but(axes="TYXC"[-len(data.shape) :])
-    return placed_like_layer(stack.but(name=name), attributes, suggested_axes(stack))
+    return placed_like_layer(
+        stack.but(name=name, nodata=known.nodata if known else None), attributes, suggested_axes(stack)
+    )
 
 
 def placed_like_layer(stack: Stack, attributes: Mapping[str, Any], axes: str) -> Stack:

@@ -88,11 +88,19 @@ class Results:
             return
         earlier = Report.load(report) if report.exists() else None
         if earlier and earlier.fingerprint == self.fingerprint:
-            self.finished = earlier if len(existing) == len(targets) else None
+            # A file that is missing, cut short or in another format is written again.
+            self.finished = earlier if len(existing) == len(targets) and earlier.outputs == self._sizes() else None
+            if not self.finished and not {path.name for path in existing} <= {report.name, *earlier.outputs}:
+                raise InputError(f"{existing[-1]} is from an earlier run. Choose another folder, or allow overwrite.")
         elif earlier or not (self.work / self.fingerprint / "saving").exists():
             raise InputError(
                 f"{existing[0]} is from another input or other settings. Choose another folder, or allow overwrite."
             )
+
+    def _sizes(self) -> dict[str, int]:
+        files = (file for path in self.paths.values() for file in io.files_of(path))
+        parts = {file.name: filter(Path.is_file, file.rglob("*")) if file.is_dir() else [file] for file in files}
+        return {name: sum(part.stat().st_size for part in each) for name, each in parts.items()}
 
     def _open_store(self) -> TileFiles:
         with writing_to(self.work.parent):
@@ -108,7 +116,6 @@ class Results:
                 yield update
 
     def _save(self, recovery: Recovery) -> None:
-        recovery.report = recovery.report.model_copy(update={"fingerprint": self.fingerprint})
         drafts = self.store.folder
         with writing_to(self.report):
             (drafts / "saving").touch()  # from here on, results without a report are this run's own
@@ -125,6 +132,7 @@ class Results:
                 overwrite=True,
                 drafts=drafts,
             )
+        recovery.report = recovery.report.model_copy(update={"fingerprint": self.fingerprint, "outputs": self._sizes()})
         with replacing(self.report, drafts) as draft:
             draft.write_text(recovery.report.to_json(), encoding="utf-8")
         shutil.rmtree(self.work)

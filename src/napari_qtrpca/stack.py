@@ -109,8 +109,8 @@ class Stack:
         The format's other fields, such as map information, which its writer carries over.
     format : str
         The name of the format that it was read from.
-    files : tuple of Path
-        Everything that it was read from.
+    files, variable
+        Everything that it was read from, and `variable` the array that was chosen there.
     """
 
     source: Any
@@ -127,6 +127,7 @@ class Stack:
     metadata: dict[str, Any] = field(default_factory=dict, repr=False)
     format: str = ""
     files: tuple[Path, ...] = ()
+    variable: str | None = None
 
     def __post_init__(self) -> None:
         if "?" not in self.axes:

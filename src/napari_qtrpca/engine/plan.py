@@ -24,8 +24,9 @@ from napari_qtrpca.solvers import Auto, Method
 from napari_qtrpca.solvers.base import Trial
 from napari_qtrpca.stack import rearranged
 
+FILL_VALUES = 3e38
 COPIES_OF_A_TILE = 12
-LARGEST_VALUE = 1e15  # times the sample's largest; past it, squares overflow float32
+LARGEST_VALUE = 1e10  # times the data's typical size; a larger value is an undeclared no-data value
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,9 @@ class Plan:
                     where=True if valid is None else valid,
                     casting="unsafe",
                 )
-            data.clip(-LARGEST_VALUE, LARGEST_VALUE, out=data)
+            if max(data.max(), -data.min()) > LARGEST_VALUE:
+                sane = np.abs(data) <= LARGEST_VALUE
+                data[~sane], valid = 0, sane if valid is None else valid & sane
         channel = np.broadcast_to(np.r_[channels], values.shape[1:4])
         valid = None if valid is None else np.ascontiguousarray(valid)
         return Observed(data, valid, self.quantizer, self.noise, channel, self.limits)
@@ -164,7 +167,11 @@ class Plan:
 def _typical_size(values: NDArray) -> float:
     """The size of the larger values, whatever a few wild ones are."""
     sizes = np.abs(values.ravel()[:: values.size // 20_000 | 1].astype(float))
-    return float(np.quantile(sizes, 0.99) or np.abs(values.astype(float)).max() or 1)
+    return float(
+        np.quantile(sizes[sizes < FILL_VALUES] if sizes.min() < FILL_VALUES else sizes, 0.99)
+        or np.abs(values.astype(float)).max()
+        or 1
+    )
 
 
 def _problems_first(sample: Observed, tubes: str) -> tuple[Observed, int]:

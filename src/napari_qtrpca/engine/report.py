@@ -44,6 +44,8 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
         The worst places where the residual still has structure.
     fingerprint : str
         Identifies the input and the settings, so that only the same run is resumed or skipped.
+    outputs : dict
+        The size in bytes of each file that the run wrote, by name.
     """
 
     format_version: int = FORMAT_VERSION
@@ -67,6 +69,7 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     convergence: list[float] = []
     seconds: float = 0
     fingerprint: str = ""
+    outputs: dict[str, int] = {}
 
     def __str__(self) -> str:
         return self.summary

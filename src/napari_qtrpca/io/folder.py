@@ -12,33 +12,40 @@ from napari_qtrpca.io.sources import Planes
 from napari_qtrpca.stack import Stack, window
 
 
+class NoBands(InputError):
+    """The folder's files are not the bands of one stack."""
+
+
+def _band_paths(folder: Path) -> list[Path]:
+    """The folder's stacks, less the results of runs on them."""
+    return [path for path in reading.stacks_in(folder, deep=False) if not reading.is_result(path)]
+
+
 def _band_images(folder: Path) -> list[Stack]:
-    paths = [
-        path
-        for path in reading.stacks_in(folder, deep=False)
-        if reading.READERS.get(path.suffix.lower()) in ("tiff", "pictures")
-    ]
+    paths = [path for path in _band_paths(folder) if reading.READERS[path.suffix.lower()] in ("tiff", "pictures")]
     if len(paths) < 2:
-        raise InputError(
-            f"{folder} is no stack: it is not a Zarr store, and has fewer than two TIFF, PNG or JPEG images."
-        )
+        raise NoBands(f"{folder} is no stack: it is not a Zarr store, and has fewer than two TIFF, PNG or JPEG images.")
     images: list[Stack] = []
+    damage = None
     for path in paths:
-        images.append(image := reading.read(path))
+        try:
+            images.append(image := reading.read(path))
+        except InputError as error:
+            damage = error
+            continue
         if image.axes != "YX" or image.shape != images[0].shape:
-            raise InputError(
-                f"{path} has the shape {image.shape}, but each band in a folder "
-                f"must be one grey image like {paths[0].name}."
-            )
+            raise NoBands(f"{path} has the shape {image.shape}, but the bands in a folder are grey images of one size.")
+    if damage:
+        raise damage if len(images) > 1 else NoBands(str(damage))
     return images
 
 
 def is_band_folder(folder: Path) -> bool:
-    """Whether the folder holds nothing to read but grey images of one size."""
+    """Whether the folder holds nothing to read but grey images of one size, even if one is damaged."""
     try:
-        return len(_band_images(folder)) == len(reading.stacks_in(folder, deep=False))
-    except InputError:
-        return False
+        return len(_band_images(folder)) == len(_band_paths(folder))
+    except InputError as error:
+        return not isinstance(error, NoBands)
 
 
 def _plane(images: list[Stack], index: tuple[int, ...], rows: slice, columns: slice) -> NDArray:

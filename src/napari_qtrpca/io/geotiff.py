@@ -92,7 +92,7 @@ def _tags_of(place: maps.Place) -> dict[int, Any]:
     tags: dict[int, Any] = {TRANSFORMATION: (a, b, 0, east, d, e, 0, north, 0, 0, 0, 0, 0, 0, 0, 1)}
     keys = [(RASTER_KEY, 0, 1, 1)]
     if place.epsg:
-        geographic = place.epsg == maps.WGS84
+        geographic = 4000 <= place.epsg < 5000 and place.epsg not in (4087, 4088)  # EPSG's block of geographic systems
         keys += [
             (MODEL_KEY, 0, 1, 1 + geographic),
             (GEOGRAPHIC_KEY if geographic else PROJECTED_KEY, 0, 1, place.epsg),

@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 from napari_qtrpca.stack import Stack
 
-WGS84, UTM_NORTH, UTM_SOUTH = 4326, 32600, 32700
+# By ENVI's name for a datum, the EPSG codes of latitude and longitude, and of UTM zone 0 north and south.
+DATUMS = {
+    "WGS-84": (4326, 32600, 32700),
+    "North America 1983": (4269, 26900, None),
+    "North America 1927": (4267, 26700, None),
+}
 
 
 class Place(NamedTuple):
@@ -25,6 +30,19 @@ def placed(stack: Stack, place: Place) -> Stack:
     )
 
 
+def cropped(stack: Stack, corner: dict[str, int]) -> Stack:
+    """The metadata of the part of a stack that begins at `corner`."""
+    if not (place := stack.metadata.get("map")):
+        moved = {axis: stack.position.get(axis, 0) + at * stack.scale.get(axis, 1) for axis, at in corner.items() if at}
+        return stack.but(position=stack.position | moved)
+    (east, a, b, north, d, e), row, column = place.transform, corner.get("Y", 0), corner.get("X", 0)
+    place = place._replace(transform=(east + a * column + b * row, a, b, north + d * column + e * row, d, e))
+    envi = {key: value for key, value in stack.metadata.get("envi", {}).items() if key != "map info"}
+    return (
+        placed(stack.but(metadata=stack.metadata | {"envi": envi, "geotiff": None}), place) if row or column else stack
+    )
+
+
 def from_map_info(items: list[str], wkt: str) -> Place:
     """The reference pixel counts from 1, and the rotation is read as GDAL reads it."""
     column, row, east, north, width, height = map(float, items[1:7])
@@ -39,21 +57,39 @@ def from_map_info(items: list[str], wkt: str) -> Place:
         sin * height,
         -cos * height,
     )
-    epsg = None
-    if "wgs-84" in words and words[0] == "utm":
-        epsg = (UTM_SOUTH if "south" in words else UTM_NORTH) + int(float(items[7]))
-    elif "wgs-84" in words and words[0].startswith("geographic"):
-        epsg = WGS84
+    latitudes, northern, southern = next(
+        (codes for name, codes in DATUMS.items() if name.lower() in words), (None,) * 3
+    )
+    epsg = latitudes if words[0].startswith("geographic") else None
+    if words[0] == "utm" and (base := southern if "south" in words else northern):
+        epsg = base + int(float(items[7]))
     return Place(transform, epsg, wkt or None)
+
+
+def envi_system(epsg: int | None) -> tuple[str, str] | None:
+    """ENVI's name for a coordinate system, and the items that follow the pixel size."""
+    for datum, (latitudes, northern, southern) in DATUMS.items():
+        if epsg == latitudes:
+            return "Geographic Lat/Lon", f", {datum}"
+        for half, base in ("North", northern), ("South", southern):
+            if epsg and base and 1 <= epsg - base <= (60 if southern else 22):
+                return "UTM", f", {epsg - base}, {half}, {datum}"
+    return None
+
+
+def loses_system(stack: Stack, format: str) -> bool:
+    """Whether writing this format would keep the map position but drop its coordinate system."""
+    if not (place := stack.metadata.get("map")) or stack.format == format:
+        return False
+    if format == "envi":
+        return bool(stack.metadata.get("geotiff")) and not (place.wkt or envi_system(place.epsg))
+    named = "arbitrary" not in stack.metadata.get("envi", {}).get("map info", "arbitrary").lower()
+    return format == "geotiff" and named and not (place.wkt or place.epsg)
 
 
 def to_map_info(place: Place) -> str:
     east, a, b, north, d, e = place.transform
-    name, system, epsg = "Arbitrary", "", place.epsg or 0
-    if epsg == WGS84:
-        name, system = "Geographic Lat/Lon", ", WGS-84"
-    elif epsg // 100 * 100 in (UTM_NORTH, UTM_SOUTH) and 1 <= epsg % 100 <= 60:
-        name, system = "UTM", f", {epsg % 100}, {'South' if epsg > UTM_SOUTH else 'North'}, WGS-84"
+    name, system = envi_system(place.epsg) or ("Arbitrary", "")
     angle = math.atan2(b, a)
     height = math.sin(angle) * d - math.cos(angle) * e
     return (

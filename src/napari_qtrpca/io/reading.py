@@ -1,5 +1,6 @@
 """Which reader a path needs."""
 
+import os
 import re
 from importlib import import_module
 from os import PathLike
@@ -26,6 +27,7 @@ READERS = {
     for suffix in suffixes.split()
 }
 EXTRAS = {"nd2": "nd2", "liffile": "lif", "pylibCZIrw": "czi"}
+SAVED = "low_rank", "sparse"
 ZARR_MARKERS = "zarr.json", ".zarray", ".zgroup"
 
 
@@ -57,7 +59,9 @@ def is_stack(path: Path) -> bool:
 
 def identity_of(path: Path) -> Path:
     """One path for each stack, however it was named: an ENVI pair goes by its header."""
-    return ((envi.header_of(path) if path.is_file() and _reader(path) == "envi" else None) or path).resolve()
+    return Path(
+        os.path.realpath((envi.header_of(path) if path.is_file() and _reader(path) == "envi" else None) or path)
+    )
 
 
 def files_behind(path: Path) -> list[Path]:
@@ -71,6 +75,16 @@ def stem_of(path: Path) -> str:
     """The name without its format's endings."""
     endings = "|".join(map(re.escape, [*READERS, *envi.DATA_SUFFIXES[1:], ".ome", ".zarr"]))
     return re.sub(f"(?<=.)({endings})+$", "", path.name, flags=re.IGNORECASE)
+
+
+def is_result(path: Path) -> bool:
+    """Whether a batch wrote this file, going by its name and the report or tiles beside it."""
+    stem = stem_of(path)
+    names = (stem.removesuffix(f"_{part}") for part in SAVED if stem.endswith(f"_{part}"))
+    return any(
+        path.with_name(f"{name}_report.json").exists() or path.with_name(f".{name}_report.tiles").exists()
+        for name in names
+    )
 
 
 def read(path: str | PathLike[str], variable: str | None = None) -> Stack:
@@ -105,4 +119,6 @@ def read(path: str | PathLike[str], variable: str | None = None) -> Stack:
     # Vendors' lists sometimes describe another cube than the one in the file.
     bands = stack.sizes["C"] if "?" not in stack.axes else -1
     mismatched = {name: None for name in ("wavelengths", "band_names") if len(getattr(stack, name) or ()) != bands}
-    return stack.but(name=stem_of(path), files=stack.files or (path,), format=stack.format or reader, **mismatched)
+    return stack.but(
+        name=stem_of(path), files=stack.files or (path,), variable=variable, format=stack.format or reader, **mismatched
+    )

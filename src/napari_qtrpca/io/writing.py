@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.atomic import replacing
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.io import maps
 from napari_qtrpca.stack import Stack, as_dask, rearranged
 
 BLOCK_ENTRIES = 1 << 22
@@ -72,6 +73,10 @@ def check_format(name: str, stack: Stack) -> None:
         raise InputError(f"format={name!r} is not one of {', '.join(FORMATS)}.")
     if not _holds(name, stack):
         raise InputError(f"The {name} format cannot hold {stack.dtype} with the axes {stack.axes}. Use ome-tiff.")
+    if maps.loses_system(stack, name):
+        raise InputError(
+            f"This coordinate system cannot be carried over to {name}. Write {stack.format}, and convert with GDAL."
+        )
 
 
 def files_of(path: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Zarr 2 and 3, and OME-Zarr 0.4 and 0.5."""
 
+import base64
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,14 @@ def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
     )
 
 
+def _no_data(array: zarr.Array) -> float | None:
+    """xarray's marker: an attribute in Zarr 3, where a float is in base64, and the fill value in Zarr 2."""
+    marker: Any = array.attrs.get("_FillValue", array.fill_value if "_ARRAY_DIMENSIONS" in array.attrs else None)
+    if isinstance(marker, str):
+        return float(np.frombuffer(base64.b64decode(marker), "<f8")[0])
+    return None if marker is None else float(marker)
+
+
 def read(path: Path, variable: str | None = None) -> Stack:
     images = {node.path: (node, array) for node, array in _images(zarr.open(path, mode="r"))}
     node, array = images[
@@ -86,7 +95,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
     ]
     names: Any = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     source = Reopened(_open, path, array.path, shape=array.shape, dtype=array.dtype)
-    stack = Stack(source, (names and axes_from_names(names)) or "?" * array.ndim)
+    stack = Stack(source, (names and axes_from_names(names)) or "?" * array.ndim, nodata=_no_data(array))
     return portable.unpacked(stack if node is array else _with_ome(stack, _ome(node)), dict(node.attrs))
 
 

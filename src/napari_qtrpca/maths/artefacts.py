@@ -15,7 +15,8 @@ from napari_qtrpca.maths.threads import inlined, kernel, over_range
 SHORTEST_LINE = 12
 LINE_SAMPLES = 64
 FEWEST_BANDS = 5
-CLUSTERED = 0.03
+CLUSTERED, RARE = 0.03, 0.003
+SHOULDER = np.float32(6)
 
 
 @inlined
@@ -53,7 +54,7 @@ def _excess(
     out: NDArray,
     terms: NDArray,
     light: NDArray,
-    wary: bool,
+    order: int,
     margin: float,
 ) -> None:
     for plane in range(len(out)):
@@ -65,13 +66,17 @@ def _excess(
                 a, b, c, d = _sorted4(top[x], top[x + 1], top[x + 2], middle[x])
                 e, f, g, h = _sorted4(bottom[x], bottom[x + 1], bottom[x + 2], middle[x + 2])
                 # Merging two sorted fours gives the order of the eight neighbours.
-                _, second, third, fourth = _sorted4(min(a, h), min(b, g), min(c, f), min(d, e))
-                fifth, sixth, seventh, _ = _sorted4(max(a, h), max(b, g), max(c, f), max(d, e))
-                low, high = (third, sixth) if wary else (second, seventh)
+                first, second, third, fourth = _sorted4(min(a, h), min(b, g), min(c, f), min(d, e))
+                fifth, sixth, seventh, eighth = _sorted4(max(a, h), max(b, g), max(c, f), max(d, e))
+                low, high = (third, sixth) if order == 3 else (second, seventh) if order == 2 else (first, eighth)
                 excess = own[x] - np.float32(0.5) * (fourth + fifth)
                 photons = max(level[x] - excess - offset, np.float32(0))
                 reach = margin * (high - low) + np.float32(4) * np.sqrt(floor + gain * (photons + 3 * gain))
-                outside = (own[x] > high + reach) | (own[x] < low - reach)
+                # Light that came through a lens lifts the four nearest pixels above the corners; a spike does not.
+                dimmest, _, _, brightest = _sorted4(top[x + 1], middle[x], middle[x + 2], bottom[x + 1])
+                darkest, _, _, lightest = _sorted4(top[x], top[x + 2], bottom[x], bottom[x + 2])
+                above = own[x] > high + reach + SHOULDER * max(dimmest - lightest, np.float32(0))
+                outside = above | (own[x] < low - reach - SHOULDER * max(darkest - brightest, np.float32(0)))
                 row[x] = excess if outside else np.float32(0)
 
 
@@ -80,14 +85,15 @@ def spikes(suspects: NDArray, images: NDArray, light: NDArray, terms: NDArray, s
 
     The fences lie past the neighbours by a multiple of their spread and of the noise, whose
     variance comes from `light` and each plane's `terms`: floor, gain and offset. `share` is that of
-    the spikes found so far.
+    the spikes found so far; at 0, only those beyond any doubt are found.
     """
     padded, out = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.empty_like(images)
     # Common spikes come in clusters, which hide each other from wide fences, and make a suspect likelier guilty.
     # With many bands the fences may close in further, as a false suspect's spectrum will clear it later.
-    tightest = 0.1 if len(images) >= FEWEST_BANDS else 0.8
-    wary, margin = share > CLUSTERED, float(np.interp(math.log10(share + 1e-9), (-3, -1.5), (1.5, tightest)))
-    by_planes(_excess, (padded, suspects, out, terms, light), wary, np.float32(margin))
+    many_bands = len(images) >= FEWEST_BANDS
+    order = 3 if share > CLUSTERED else 2 if share > RARE or (many_bands and share) else 1
+    margin = np.interp(math.log10(share + 1e-9), (-3, -2, -1.3), (3, 1.5, 0.1 if many_bands else 0.8))
+    by_planes(_excess, (padded, suspects, out, terms, light), order, np.float32(margin if share else 2))
     return out
 
 
@@ -178,7 +184,11 @@ def hot_pixels(stack: NDArray, deviation: float) -> NDArray:
     mean = stack.mean(axis=0)
     low, high = (each(mean, footprint=ring, mode="mirror") for each in (minimum_filter, maximum_filter))
     beyond = np.maximum(mean - high, low - mean) - 6 * deviation / math.sqrt(len(stack))
-    hot = beyond > 3 * (high - low)
+    nearest = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], bool)
+    shoulder = minimum_filter(mean, footprint=nearest, mode="mirror") - maximum_filter(
+        mean, footprint=ring & ~nearest, mode="mirror"
+    )
+    hot = beyond > 3 * (high - low) + 2 * SHOULDER * shoulder.clip(0)
     stuck = (beyond > 0) & (stack[0] == stack[-1]) & (stack[0] == stack[len(stack) // 2])
     rows, columns = np.nonzero(hot | stuck)
     tubes, beside = stack[:, rows, columns], stack[:, rows, np.abs(columns - 1)]

@@ -84,6 +84,12 @@ def _fit(
     # Where most details are exactly 0, as in coarse or dark data, the quartile says nothing.
     typical = np.where(typical > 0, typical, _pooled((squares * usable).sum(axis=1), channels) / np.maximum(count, 1))
     fit, significance = Fit(typical + TINY, 0.0), 0.0
+    if sloped and usable.any():
+        # The noise of a small, bright object would be trimmed as outliers, unless the first slope allows for it.
+        sure = np.where(usable, peak - 2 * np.sqrt(squares), -np.inf)  # a spike's block is not surely bright
+        bright = usable & (sure >= np.quantile(sure[usable], 0.98))
+        rise, light = np.median(squares[bright]) / 0.455 - np.median(typical), np.median(peak[bright])
+        fit = fit._replace(gain=float(rise / light) if rise > 9 * np.median(typical) and light > 0 else 0.0)
     for _ in range(8):
         least = 0.05 * typical[:, None] + TINY
         variance = np.maximum(fit.at(level), least)
@@ -124,6 +130,17 @@ def _unexplained(detail: NDArray, usable: NDArray, variance: NDArray) -> NDArray
     return squares
 
 
+def _quietest_pattern(image: NDArray) -> float:
+    """The variance of the weakest principal component of 5 x 5 patches, corrected for its bias on pure noise."""
+    if min(image.shape) < 32:
+        return math.inf
+    patches = np.lib.stride_tricks.sliding_window_view(image, (5, 5))[::2, ::2].reshape(-1, 25)
+    # Flatness is judged on a blurred copy, which says little of the finest patterns' noise.
+    smooth = np.lib.stride_tricks.sliding_window_view(pyramid.blurred(image[None])[0], (5, 5))[::2, ::2]
+    patches = patches[np.argsort(smooth.var(axis=(2, 3)), axis=None)[: max(len(patches) // 8, 200)]]
+    return float(np.linalg.eigvalsh(np.cov(patches.T))[0]) / (1 - math.sqrt(25 / len(patches))) ** 2
+
+
 def _narrow_lines(stack: NDArray, squares: NDArray) -> NDArray:
     """Bands that look far noisier than those beside them, but only ever to one side: a line of varying strength."""
     if len(stack) < artefacts.FEWEST_BANDS:
@@ -132,7 +149,9 @@ def _narrow_lines(stack: NDArray, squares: NDArray) -> NDArray:
     beside = median_filter(power, 5, mode="mirror")
     reach = 3 * np.sqrt(beside)[:, None]
     above, below = np.mean(bumps > reach, axis=1), np.mean(bumps < -reach, axis=1)
-    return (power > 4 * beside) & (np.minimum(above, below) < 0.1 * np.maximum(above, below))
+    # A band that is merely brighter shows the scene, which varies far more than its noise.
+    sceneless = np.var(bumps, axis=1) < 3 * power
+    return sceneless & (power > 4 * beside) & (np.minimum(above, below) < 0.1 * np.maximum(above, below))
 
 
 def _as_noise(fit: Fit, level: NDArray, usable: NDArray, channels: NDArray, count: int, lowest: float) -> Noise:
@@ -230,8 +249,16 @@ class _Estimator:
         variance = self.single.by_plane(floor)[:, None, None] + gain * np.maximum(level - offset, gain) + TINY
         busy = pyramid.blurred((found.activity / variance).clip(max=1e6).mean(axis=0, keepdims=True))
         squares = _unexplained(*(a.reshape(len(guess), -1) for a in (found.detail, found.usable, variance)))
-        usable = found.usable & (busy <= max(np.quantile(busy, 0.3 if len(guess) < 8 else 0.5), 1.3))
+        usable, noise = found.usable.copy(), variance.mean(axis=0, keepdims=True)
+        # Bright blocks compete among themselves, or an object's texture would leave only the background.
+        for group in filter(np.any, (bright := noise > 4 * np.median(noise), ~bright)):
+            usable &= ~group | (busy <= max(np.quantile(busy[group], 0.3 if len(guess) < 8 else 0.5), 1.3))
         usable &= ~_narrow_lines(guess, squares)[:, None, None]
+        if len(guess) < 3 and model.rates[0] < 0.01:
+            # With no other band to predict it, fine texture fills the details; it leaves some patterns empty.
+            for plane, flat in enumerate(usable.reshape(len(guess), -1)):
+                own = np.minimum(squares[plane], TRIM * variance[plane].ravel())[flat]
+                squares[plane] *= min(_quietest_pattern(guess[plane]) / (own.mean() + TINY), 1) if own.size else 1
         return self._fitted(found, squares, level, usable) if usable.any() else rough, float(model.rates[0])
 
 
@@ -243,6 +270,12 @@ def estimate_noise(sample: Observed, family: type[Noise] | None, channels: int) 
     single = sample.richest_repeat()
     if single.data.size < 2:
         return Gaussian(TINY**0.5)
+    planes = single.data.reshape(single.planes)
+    if len(planes) > 1 and all(np.array_equal(plane, planes[0]) for plane in planes[1:]) and np.ptp(planes[0]):
+        # Grey saved as colour: the copies share their noise, so averaging them must gain nothing.
+        floor, gain, offset = estimate_noise(single.plane(0), family, channels).variance_terms()
+        deviation = math.sqrt(len(planes) * floor[0])
+        return Poisson(len(planes) * gain, offset, deviation) if gain else Gaussian(deviation)
     estimator = _Estimator(single, family, channels)
     if counts := estimator.dark_counts():
         return counts

@@ -117,6 +117,19 @@ def filled(images: NDArray, known: NDArray) -> NDArray:
     return guess
 
 
+def filled_across(stack: NDArray, known: NDArray) -> NDArray:
+    """`filled`, with the detail that the planes on either side predict, which a wide gap would otherwise lack."""
+    result, last = filled(stack, known), len(stack) - 1
+    for plane in np.flatnonzero((~known & known.any(axis=0)).any(axis=(1, 2)) & known.any(axis=(1, 2))):
+        beside = result[abs(plane - 1)] + result[last - abs(last - plane - 1)]
+        own, guide = stack[plane][known[plane]], beside[known[plane]]
+        guide = guide - guide.mean()
+        prediction = beside * np.float32(np.clip(own @ guide / (guide @ guide + 1e-30), 0, 2))
+        rest = filled((stack[plane] - prediction)[None], known[plane][None])[0]
+        np.copyto(result[plane], prediction + rest, where=~known[plane])
+    return result
+
+
 @kernel
 def _shrink_details(details: NDArray, variance: NDArray, strength: float) -> None:
     height, width = variance.shape

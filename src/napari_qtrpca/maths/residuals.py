@@ -31,9 +31,9 @@ def _spread(sample: NDArray) -> float:
 
 def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDArray:
     """Entries in a run of bands, or a spot of pixels, that is significant only as a whole."""
-    # A stray photon in the dark is many deviations high, yet no feature.
     standard = np.reciprocal(information)
     if gain:
+        # A stray photon in the dark is many deviations high, yet no feature.
         standard += gain * (gain + np.abs(residual) / 3)
     np.divide(residual, np.sqrt(standard, out=standard), out=standard)
     flat, found = standard.reshape(len(standard), -1), np.zeros(standard.shape, bool)

@@ -18,7 +18,7 @@ from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.plugin import export
 from napari_qtrpca.plugin.controls import Section
 from napari_qtrpca.plugin.job import Job
-from napari_qtrpca.plugin.reader import layer_of
+from napari_qtrpca.plugin.reader import FILE_AXES, layer_of
 
 if TYPE_CHECKING:
     from napari_qtrpca.plugin.widget import RecoverWidget
@@ -72,14 +72,14 @@ class Actions(Section):
         self.owner.layer.value = self.owner.viewer.add_image(data, **options)
 
     def _portable_settings(self) -> Settings:
-        """The settings, less axes that the user left as they were: other files name their own."""
+        """The settings as they apply to files. Axes that were left alone are dropped: other files name their own."""
         settings = self.owner.settings()
-        named = (
-            self.owner.layer.value is None
-            or self.owner.subject().joined
-            or self.owner.subject().stack.axes == (settings.axes or "").upper()
-        )
-        return dataclasses.replace(settings, axes=None) if named else settings
+        if self.owner.layer.value is None or self.owner.subject().joined:
+            return dataclasses.replace(settings, axes=None)
+        stack = self.owner.subject().stack
+        typed = stack.named(settings.axes).axes
+        in_file = "".join(typed[stack.axes.index(axis)] for axis in stack.metadata.get(FILE_AXES, "")) or typed
+        return dataclasses.replace(settings, axes=None if typed == stack.axes else in_file, variable=stack.variable)
 
     def load_settings(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load settings", filter=SETTINGS_FILES)[0]:

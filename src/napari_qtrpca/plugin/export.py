@@ -23,7 +23,7 @@ def _file_of(subject: Subject) -> str | None:
     files = subject.stack.files
     if len(files) > 2:
         return str(files[0].parent)
-    return str(files[0]) if files else None
+    return str(files[0]) if files else None if subject.joined else subject.first.source.path
 
 
 def as_python(subject: Subject, settings: Settings, mask: str | None) -> str:

@@ -17,6 +17,8 @@ from napari_qtrpca.stack import Stack, window
 LayerData = tuple[Any, dict[str, Any], str]
 LAYER_TRUTH = "qtrpca_truth"
 """The key of a layer's metadata that holds the clean stack behind a simulated one."""
+FILE_AXES = "file axes"
+"""The key of a stack's metadata that holds the file's order of axes, where the layer has another."""
 SAFE_UNITS = {"nm", "µm", "mm", "cm", "m", "ms", "s", "min"}  # pint raises on spellings that it does not know
 GLIMPSE_ENTRIES = 1 << 19
 
@@ -45,7 +47,11 @@ def layer_of(stack: Stack) -> LayerData:
     rgb = stack.axes == "YXC" and stack.shape[-1] in (3, 4) and stack.dtype == np.uint8
     if not rgb and {"Y", "X"} <= set(stack.axes) and not stack.axes.endswith("YX"):
         order = stack.axes.replace("Y", "").replace("X", "") + "YX"
-        stack = stack.but(source=stack.data.transpose([stack.axes.index(axis) for axis in order]), axes=order)
+        stack = stack.but(
+            source=stack.data.transpose([stack.axes.index(axis) for axis in order]),
+            axes=order,
+            metadata=stack.metadata | {FILE_AXES: stack.axes},
+        )
     values = glimpse(stack.source)
     values = values if stack.nodata is None else values[~np.isclose(values, stack.nodata, rtol=1e-6, atol=0)]
     options = {

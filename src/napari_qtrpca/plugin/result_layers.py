@@ -9,6 +9,7 @@ from napari.layers import Image
 from napari.utils import Colormap
 
 from napari_qtrpca.inputs import LAYER_STACK
+from napari_qtrpca.io.maps import cropped
 from napari_qtrpca.plugin.reader import glimpse
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject
 
@@ -79,6 +80,7 @@ class ResultLayers:
         self.viewer, self.subject, self.preview = viewer, subject, preview
         self.parts: dict[str, list[Image]] = {}
         self._hidden: list[Image] = []
+        self._corner: dict[str, int] = {}
         if not preview:
             self._set_finished_aside()
 
@@ -139,6 +141,7 @@ class ResultLayers:
         return [data[channel] for channel in range(len(self.subject.layers))] if self.subject.joined else [data]
 
     def add(self, part: str, recovery: Recovery, corner: dict[str, int]) -> None:
+        self._corner = corner
         pairs = zip(self.subject.layers, self._pieces(recovery, part), strict=True)
         self.parts[part] = [self._place(part, source, data, recovery, corner) for source, data in pairs]
         self._label(part, recovery)
@@ -150,7 +153,7 @@ class ResultLayers:
     def _label(self, part: str, recovery: Recovery) -> None:
         from napari_qtrpca.results import described_as
 
-        like = described_as(recovery.like, part.replace(" ", "_"))
+        like = cropped(described_as(recovery.like, part.replace(" ", "_")), self._corner)
         inputs = (*like.files, *(path for source in self.subject.layers if (path := source.source.path)))
         for layer in self.parts[part]:
             axes = recovery.axes[self.subject.joined :]

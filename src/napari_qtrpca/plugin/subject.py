@@ -73,7 +73,7 @@ class Subject:
         """Those of the stack's axes that are the layers' own dimensions."""
         return axes[self.joined :][: self.first.ndim]
 
-    def _in_pixels(self, shapes: Shapes, vertices: NDArray) -> NDArray:
+    def _in_pixels(self, shapes: Shapes | Labels, vertices: NDArray) -> NDArray:
         """A shape's vertices in the last two dimensions of the image's data."""
         world = (
             np.r_[np.zeros(self.first.ndim), shapes.data_to_world(vertex)][-self.first.ndim :] for vertex in vertices
@@ -83,6 +83,11 @@ class Subject:
     def mask_from(self, layer: Any) -> Any:
         """True where a Labels layer is painted, or under a Shapes layer's shapes in every plane."""
         if isinstance(layer := unwrapped(layer), Labels):
+            corners = np.pad([[0, 0], [0, 99], [99, 0]], ((0, 0), (layer.ndim - 2, 0)))
+            if np.abs(self._in_pixels(layer, corners) - corners[:, -2:]).max() > 0.5:
+                raise InputError(
+                    f"The pixels of {layer.name!r} do not lie on the image's. Give both the same scale and translate."
+                )
             mask = layer.data[0] if layer.multiscale else layer.data
             mask = np.array(mask, bool) if isinstance(mask, np.ndarray) else mask
         elif isinstance(layer, Shapes):

@@ -3,16 +3,24 @@
 from pathlib import Path
 from typing import Any
 
+import napari
+
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import LAYER_STACK, stack_of_layer, suggested_axes
+from napari_qtrpca.plugin.result_layers import LAYER_REPORT
 from napari_qtrpca.stack import Stack
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write an image layer. The dialog has already asked before replacing a file; an input is never replaced."""
-    stack, known = stack_of_layer(data, attributes), attributes.get("metadata", {}).get(LAYER_STACK)
-    stack = stack.but(axes=suggested_axes(stack), files=known.files if isinstance(known, Stack) else ())
+    metadata, viewer = attributes.get("metadata", {}), napari.current_viewer()
+    if (report := metadata.get(LAYER_REPORT)) and not report.finished:
+        raise OSError("This result is unfinished, and a file would not show that. Run it again first.")
+    sources = {layer.name: layer.source.path for layer in viewer.layers if layer.source.path} if viewer else {}
+    stack, known = stack_of_layer(data, attributes, sources.get(attributes.get("name"))), metadata.get(LAYER_STACK)
+    inputs = (*(known.files if isinstance(known, Stack) else ()), *map(Path, sources.values()))
+    stack = stack.but(axes=suggested_axes(stack), files=inputs)
     format = "geotiff" if path.lower().endswith((".geo.tif", ".geo.tiff")) else None
     try:
         written = io.write(Path(path), stack, format=format, overwrite=True)

@@ -71,24 +71,36 @@ class TFQRPCA(Method):
         if self.sparsity is None and not problem.quantizer:
             # Unquantized outliers have no bound, so a single one that is left in can spoil the fit.
             method = dataclasses.replace(method, sparsity=min(1.3 * rate + 10 * RAREST, 0.9))
-        elif self.sparsity is None and rate > RAREST:
-            method, path = method._nearest(problem, estimate, [share * rate for share in SHARES_OF_OUTLIERS])
+        elif self.sparsity is None:
+            method, path = method._nearest(problem, estimate, rate * (rate > RAREST), self.rank is None)
         if self.rank is None and self.select == "aic":
             method, ranks = method._by_aic(problem)
             path += ranks
         return method, path
 
-    def _nearest(self, problem: Observed, pilot: NDArray, sparsities: list[float]) -> tuple[Self, list[Trial]]:
-        """The sparsity whose solution is nearest the pilot's.
+    def _nearest(self, problem: Observed, pilot: NDArray, rate: float, open_rank: bool) -> tuple[Self, list[Trial]]:
+        """Take a smaller sparsity, and then a smaller rank, while that brings the solution nearer the pilot's.
 
-        In a dark scene a large one drops all that is not dark, and the estimate runs away downward,
-        which no likelihood can see.
+        In a dark scene large ones let the estimate run away downward, which no likelihood can see.
         """
-        trials = [dataclasses.replace(self, sparsity=sparsity) for sparsity in sparsities]
-        gaps = [solved(trial, trial.steps(problem)).parts().low_rank - pilot for trial in trials]
-        costs = [float(np.linalg.norm(gap) / (np.linalg.norm(pilot) or 1)) for gap in gaps]
-        path = [{"sparsity": each, "distance": cost} for each, cost in zip(sparsities, costs, strict=True)]
-        return trials[int(np.argmin(costs))], path
+        assert self.rank
+        steps = [(self.rank, share * rate) for share in SHARES_OF_OUTLIERS]
+        steps += [(self.rank // 2, SHARES_OF_OUTLIERS[-1] * rate)] * (open_rank and self.rank > 1)
+        best, path = self, list[Trial]()
+        for rank, sparsity in dict.fromkeys(steps):
+            trial = dataclasses.replace(self, rank=rank, sparsity=sparsity)
+            gap = solved(trial, trial.steps(problem)).parts().low_rank - pilot
+            path.append(
+                {
+                    "rank": rank,
+                    "sparsity": sparsity,
+                    "distance": float(np.linalg.norm(gap) / (np.linalg.norm(pilot) or 1)),
+                }
+            )
+            if len(path) > 1 and path[-1]["distance"] >= path[-2]["distance"]:
+                break
+            best = trial
+        return best, path
 
     def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:
         """Descend Akaike's criterion, Eq. (50), from the current rank."""

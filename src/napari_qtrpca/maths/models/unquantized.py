@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from napari_qtrpca.maths import artefacts, pyramid
 from napari_qtrpca.maths.models import kernels
@@ -16,6 +17,7 @@ from napari_qtrpca.maths.threads import BLOCK, over_range
 RAREST = 1e-5
 DARKEST = 0.2  # of a plane's mean light; the variance of darker entries is taken there
 SPIKE_ROUNDS = 4
+HIDDEN_SPIKES = 20
 FEW_SPIKES = 0.004
 STRIPE_PASSES = 1, 3
 
@@ -43,11 +45,11 @@ class ValueModel:
             if clipped:
                 self.kinds[values <= observed.limits[0] if kind == CLIPPED_LOW else values >= observed.limits[1]] = kind
         if known is not None:
-            self.kinds[~known], self.data = GAP, pyramid.filled(self.data, known)
+            self.kinds[~known], self.data = GAP, pyramid.filled_across(self.data, known)
 
         floor, gain, offset = observed.noise.variance_terms()
         repeats, self.span = len(observed.data), max(most - least, 1e-12)
-        floor = np.maximum(observed.by_plane(floor) / repeats, (1e-7 * self.span) ** 2 + 1e-28)
+        floor = np.maximum(observed.by_plane(floor) / repeats, (1e-7 * min(self.span, 2)) ** 2 + 1e-28)
         self.terms = np.column_stack(np.broadcast_arrays(floor, gain / repeats, offset - self.origin)).astype(
             np.float32
         )
@@ -88,12 +90,19 @@ class ValueModel:
                 self._mark_broken(np.expand_dims(dead, axis), "dead lines")
         if (hot := artefacts.hot_pixels(self.data, float(np.sqrt(np.mean(self.deviation**2))))).any():
             self._mark_broken(hot, "hot pixels")
-        return pyramid.filled(self.data, self.kinds < GAP) if self.found else self.data.copy()
+        return pyramid.filled_across(self.data, self.kinds < GAP) if self.found else self.data.copy()
+
+    def _judged(self, axis: int) -> NDArray:
+        """The lines that may be stripes: not protected, and not at the edge of an area of no-data."""
+        if self.observed.known is None:
+            return ~self.protected[:, None]
+        blank = minimum_filter1d(np.mean(self.kinds == GAP, axis=axis) > 0.5, 2)
+        return ~self.protected[:, None] & ~maximum_filter1d(blank, 11)
 
     def _remove_stripes(self, guess: NDArray, spectral: bool) -> None:
         for axis, offsets in self.offsets.items():
             if (lines := artefacts.along_lines(guess, axis)) is not None:
-                more = artefacts.stripes(lines, self.deviation, spectral) * ~self.protected[:, None]
+                more = artefacts.stripes(lines, self.deviation, spectral) * self._judged(axis)
                 if more.any():
                     offsets += more
                     guess -= np.expand_dims(more, axis)
@@ -127,12 +136,15 @@ class ValueModel:
 
     def first_guess(self) -> NDArray:
         if self._guess is None:
-            guess = values = self._without_broken()
+            values = self._without_broken()
             for spectral in (True, False) if len(values) >= artefacts.FEWEST_BANDS else (False,):
                 self._remove_stripes(values, spectral)
-            share, terms = 0.0, self._fence_terms(values)
-            for _ in range(SPIKE_ROUNDS):
-                guess = self._despiked(values, guess, terms, share)
+            terms = self._fence_terms(values)
+            guess = self._despiked(values, values, terms, 0)
+            # Fine detail passes for spikes at tight fences, so only plain spikes may tighten them.
+            share = plain = float(np.mean(guess[:, ::3] != values[:, ::3]))
+            for _ in range(SPIKE_ROUNDS if plain else 0):
+                guess = self._despiked(values, guess, terms, min(2 * share, HIDDEN_SPIKES * plain))
                 before, share = share, float(np.mean(guess[:, ::3] != values[:, ::3]))
                 if share - before < FEW_SPIKES:
                     break
@@ -179,10 +191,11 @@ class ValueModel:
                 absorbed = artefacts.stripes(clean, self.deviation / 2, spectral=True) * offsets.any(
                     axis=1, keepdims=True
                 )
+                absorbed *= self._judged(axis)
                 mean -= np.expand_dims(absorbed, axis)
                 clean = clean - absorbed[..., None]
             residual = np.where(kinds < GAP, data - clean, 0)
-            offsets[:] = artefacts.leftover_stripes(residual, self.deviation) * ~self.protected[:, None]
+            offsets[:] = artefacts.leftover_stripes(residual, self.deviation) * self._judged(axis)
 
     def learn(self, belief: Belief) -> None:
         self.passes += 1
@@ -204,7 +217,9 @@ class ValueModel:
         # What the prior cannot express of a whole spectrum is signal all the same.
         doubtful = 2 + 12 / math.sqrt(len(step))
         if (missed := widths > doubtful).any():
-            regained = step[:, missed] * (1 - 1 / widths[missed])
+            # A few photons in the dark miss by many deviations, and are still no spectrum.
+            bright = information[:, missed] * self.terms[0, 1] ** 2 < 0.25
+            regained = step[:, missed] * (1 - 1 / widths[missed]) * bright
             low_rank[:, missed] += regained
             step[:, missed] -= regained
         faint = faint_features(step, information, float(self.terms[0, 1]))
