@@ -66,7 +66,7 @@ def shapes(arguments):
             run(made.data[corner])
             seconds, size = timed(run)[1], made.truth.size
             cells.append(
-                f"{size / seconds / 1e6:.2g}" + (f" ({peak_bytes(run) / 4 / size:.0f})" if seconds < 5 else "")
+                f"{size / seconds / 1e6:.2g}" + (f" ({peak_bytes(run) / 4 / size:.0f})" if seconds < 3 else "")
             )
         row(label, *cells)
 

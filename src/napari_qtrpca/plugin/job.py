@@ -49,6 +49,14 @@ class Job(QObject):
             self.cancelled.set()
             self._end()
 
+    def report_to(self, widget: QObject) -> None:
+        """End without a word if the widget that listens is destroyed first."""
+        widget.destroyed.connect(self._abandon)
+
+    def _abandon(self) -> None:
+        self.blockSignals(True)
+        self.cancel()
+
     def wait(self) -> Any:
         """Keep the window alive until the job ends, and return its result or raise its error."""
         loop = QEventLoop()

@@ -73,3 +73,4 @@ class Status(QWidget):
         self.bar.show()
         update()
         job.ticked.connect(update)
+        job.report_to(self)

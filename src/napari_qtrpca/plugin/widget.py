@@ -305,6 +305,7 @@ class RecoverWidget(QScrollArea):
                     self.say("\n".join([*lines, scores.result]))
 
             scores.ended.connect(add_scores)
+            scores.report_to(self.status)
             scores.start()
         return "\n".join(lines)
 
