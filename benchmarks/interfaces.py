@@ -50,7 +50,7 @@ def interfaces(arguments):
     for name in arguments.methods or METHODS:
         loose = {} if METHODS[name].uses_noise else {"tolerance": 1e-4}
         q.recover(data[:, :64, :64], METHODS[name](**loose))
-        function = timed(lambda n=name, o=loose: q.recover(data, METHODS[n](**o)))[1]
+        function = timed(lambda n=name, o=loose: q.recover(data, METHODS[n](**o)), 2)[1]
         with tempfile.TemporaryDirectory() as folder:
             flags = [f"--{key}={value}" for key, value in (loose | {"method": name}).items()]
             command = seconds_of(*COMMAND, "recover", q.write(f"{folder}/a.ome.tif", data), "--out", folder, *flags)
@@ -58,8 +58,7 @@ def interfaces(arguments):
         viewer.add_image(data)
         (_, widget), opening = timed(lambda v=viewer: v.window.add_plugin_dock_widget("napari-qtrpca", "Recover"))
         widget.panel.set_settings(q.Settings(METHODS[name](**loose)))
-        widget.window().grab()
-        clicked = timed(lambda w=widget: (w.run(), w.latest.wait()))[1]
+        clicked = timed(lambda w=widget: (w.run(), w.latest.wait()), 2)[1]
         viewer.close()
         row(name, function, command - function, clicked / function, opening)
 

@@ -10,16 +10,18 @@ import numpy as np
 import napari_qtrpca as q
 from measure import header, instruments, row, scene, timed
 
+SIDE = 64  # bm4d needs minutes for more
 NAMES = "bm4d", "hyde", "scikit-image", "tensorly robust_pca"
 
 
 def peers(arguments):
-    """dB and seconds on the middle 128 x 128 pixels of the scene."""
+    """dB and seconds on the middle of the scene."""
     if not arguments.peers:
         print("Pass --peers with the Python of an environment that has them.")
         return
     whole = scene((31, 128, 128), arguments.scene)
-    middle = whole[:, whole.shape[1] // 2 - 64 :, whole.shape[2] // 2 - 64 :][:, :128, :128]
+    top, left = ((length - SIDE) // 2 for length in whole.shape[1:])
+    middle = whole[:, top : top + SIDE, left : left + SIDE]
     header("Data", "Auto", *NAMES)
     for name, data, truth, options in instruments(middle):
         result, seconds = timed(lambda d=data, o=options: q.recover(d, axes="RCYX"[-d.ndim :], **o), 2)

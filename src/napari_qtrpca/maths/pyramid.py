@@ -112,8 +112,12 @@ def filled(images: NDArray, known: NDArray) -> NDArray:
     sums, shares = levels.pop()
     guess = np.where(shares > 0, sums / np.maximum(shares, 1e-30), sums.sum() / max(shares.sum(), 1e-30))
     for sums, shares in reversed(levels):
-        trust = np.minimum(2 * shares, 1)
-        guess = add_doubled(np.zeros_like(sums), guess) * (1 - trust) + sums * (trust / np.maximum(shares, 1e-30))
+        # A pixel that is at least half known takes nothing from the coarser level.
+        sums /= np.maximum(shares, 0.5)
+        unknown = np.maximum(1 - 2 * shares, 0, out=shares)
+        guess = add_doubled(np.zeros_like(sums), guess)
+        guess *= unknown
+        guess += sums
     return guess
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QTimer, Signal
 
 TICK_MS = 30
+PROGRESS_SECONDS = 0.5  # any repaint makes Qt compose the whole window, during which it holds the GIL
 DRAWING_SHARE = 0.05  # of the time, at most, goes to showing news
 
 
@@ -30,7 +31,7 @@ class Job(QObject):
         self.news: Any = None
         self.result: Any = None
         self.error: Exception | None = None
-        self._due = 0.0
+        self._due = self._progress_due = 0.0
         self._outcome: tuple[Any, Exception | None] = None, None
         self._thread = threading.Thread(target=self._work, args=(work,), name="qtrpca-job", daemon=True)
         self._timer = QTimer(self)
@@ -87,7 +88,8 @@ class Job(QObject):
             )
             if self.error:
                 self.cancel()
-            else:
+            elif start >= self._progress_due:
+                self._progress_due = start + PROGRESS_SECONDS
                 self.ticked.emit()
 
     def _guarded(self, action: Callable[[], None]) -> None:

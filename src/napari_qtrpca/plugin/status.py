@@ -66,7 +66,7 @@ class Status(QWidget):
             if share and elapsed > 5:
                 text += f"\nAbout {duration(elapsed * (1 - share) / share)} to go."
             self.message.setText("Compiling for this computer. This happens once…" if _compiling() else text)
-            self.bar.setRange(0, 100 if share else 0)
+            self.bar.setRange(0, 0 if _compiling() or (elapsed > 2 and not share) else 100)
             self.bar.setValue(int(100 * share))
 
         self.say(doing)

@@ -24,7 +24,7 @@ class Auto(Method):
     """The default: an outlier-mixture likelihood with the prior that predicts held-out entries best."""
 
     whole_voxels: ClassVar[int] = 1 << 23
-    tile_voxels: ClassVar[int] = 3 << 21
+    tile_voxels: ClassVar[int] = 7 << 19
     deepest: ClassVar[int | None] = 256
 
     quality: Literal["fast", "balanced", "best"] = option(
