@@ -198,3 +198,15 @@ def test_a_video_splits_into_its_background_and_what_moves():
 
     assert rms(result.low_rank, background) < 0.03
     assert result.sparse[video == 1.5].min() > 0.3
+
+
+@pytest.mark.parametrize("sparsity", [0.0, 0.1])
+def test_a_generous_rank_does_not_run_away_in_the_dark(sparsity):
+    truth = np.zeros((8, 48, 48))
+    truth[:, 10:30, 15:35] = np.linspace(0.3, 0.9, 8)[:, None, None]
+    quantizer, noise = q.Quantizer.uniform(6, (0, 1)), q.Logistic(0.05)
+    data = q.simulate.degrade(truth, quantizer, noise, outlier_rate=sparsity).data
+
+    result = q.recover(data, q.TFQRPCA(6, sparsity), quantizer=quantizer, noise=noise)
+
+    assert rms(result.low_rank, truth) < 0.1

@@ -38,6 +38,12 @@ def _extrapolate(new: NDArray, old: NDArray, ahead: NDArray, momentum: float) ->
         ahead[i] = new[i] + momentum * (new[i] - old[i])
 
 
+@kernel
+def _pull_inside(slopes: NDArray, point: NDArray, low: float, high: float, stiffness: float) -> None:
+    for i in range(len(point)):
+        slopes[i] += stiffness * (point[i] - min(max(point[i], low), high))
+
+
 class Descent:
     """FISTA (Beck and Teboulle 2009) with gradient restarts (O'Donoghue and Candes 2015).
 
@@ -60,6 +66,11 @@ class Descent:
     def measure(self) -> NDArray:
         """The likelihood's gradient at the extrapolated point. The caller may edit it."""
         return self.likelihood.slopes(self.ahead, self.slopes)
+
+    def pull_inside(self, value_range: tuple[float, float] | None) -> None:
+        """Add the slopes of a quadratic cost outside the range, where the outer levels' likelihood is flat."""
+        if value_range:
+            blockwise(_pull_inside, (self.slopes, self.ahead), *np.float32([*value_range, self.likelihood.curvature]))
 
     def advance(self, project: Callable[[NDArray], object], cap: float = math.inf, momentum: bool = True) -> float:
         """Step along the slopes, capped in size, and `project` in place. Returns the move in deviations."""

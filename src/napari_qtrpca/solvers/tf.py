@@ -127,6 +127,7 @@ class TFQRPCA(Method):
         del start
         slices = maths.slices.FourierSlices(observed.shape, rank=rank)
         ball = maths.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
+        value_range = observed.quantizer.value_range if observed.quantizer and not self.bound else None
         unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
 
         def project(point: NDArray) -> None:
@@ -145,11 +146,14 @@ class TFQRPCA(Method):
         # Dropping entries locks in a poor start, so from coarse levels their slopes are only capped at first.
         for iteration in range(self.max_iterations if not ball else MOST_WARM_STEPS if observed.quantizer else 0):
             slopes = descent.measure()
-            change = descent.advance(project, ball.soft_cap(slopes) if ball and iteration else math.inf)
+            cap = ball.soft_cap(slopes) if ball and iteration else math.inf
+            descent.pull_inside(value_range)
+            change = descent.advance(project, cap)
             yield step(change, not ball and iteration > 1)
             if ball and iteration > 1 and change < self.tolerance:
                 break
         while ball:
             slopes = descent.measure()
             slopes *= ~ball.worst(descent.ahead)
+            descent.pull_inside(value_range)
             yield step(descent.advance(project, momentum=False), True)
