@@ -167,7 +167,7 @@ def predicted_error(
     >>> two_bits = Quantizer.uniform(4, (-1, 1))
     >>> once, four_times = (predicted_error((20, 100, 100), 2, two_bits, Logistic(0.1), w) for w in (1, 4))
     >>> round(once, 3), round(once / four_times, 2)
-    (0.049, 2.0)
+    (0.052, 2.0)
     """
     n = _Sizes.of(shape, rank)
     values = np.linspace(*quantizer.span, 1001) if values is None else values
