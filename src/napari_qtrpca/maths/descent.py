@@ -70,7 +70,8 @@ class Descent:
     def pull_inside(self, value_range: tuple[float, float] | None) -> None:
         """Add the slopes of a quadratic cost outside the range, where the outer levels' likelihood is flat."""
         if value_range:
-            blockwise(_pull_inside, (self.slopes, self.ahead), *np.float32([*value_range, self.likelihood.curvature]))
+            constants = map(np.float32, (*value_range, self.likelihood.curvature))
+            blockwise(_pull_inside, (self.slopes, self.ahead), *constants)
 
     def advance(self, project: Callable[[NDArray], object], cap: float = math.inf, momentum: bool = True) -> float:
         """Step along the slopes, capped in size, and `project` in place. Returns the move in deviations."""
