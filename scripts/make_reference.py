@@ -3,8 +3,8 @@
 import inspect
 from pathlib import Path
 
-from napari_qtrpca.engine import form
-from napari_qtrpca.options import NOISES, Quantizer
+from napari_qtrpca.observation import NOISES, Quantizer
+from napari_qtrpca.settings import form
 from napari_qtrpca.solvers import METHODS
 
 PAGE = Path(__file__).parents[1] / "docs" / "options.md"

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_qtrpca as q
-from napari_qtrpca.maths import projections, slices
+from napari_qtrpca.maths import projections
+from napari_qtrpca.tensor import slices
 
 TUBES = [(1,), (4,), (5,), (2, 3), (4, 2)]
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import fft, linalg, ndimage
 
-from napari_qtrpca.maths import artefacts, groups, matching, pyramid
-from napari_qtrpca.maths.patches import Filter, filter_patches
-from napari_qtrpca.maths.priors.tubal import optimal_shrinkage
+from napari_qtrpca.auto import artefacts
+from napari_qtrpca.auto.priors.tubal import optimal_shrinkage
+from napari_qtrpca.denoise import groups, matching, pyramid
+from napari_qtrpca.denoise.patches import Filter, filter_patches
 
 
 def random(*shape, seed=0):

@@ -6,11 +6,11 @@ from scipy import stats
 from scipy.optimize import minimize_scalar
 
 import napari_qtrpca as q
-from napari_qtrpca.maths.levels import log_chances
-from napari_qtrpca.maths.likelihood import Likelihood
-from napari_qtrpca.maths.models import Belief, model_of
-from napari_qtrpca.maths.models.quantized import pattern_chances, patterns_of
-from napari_qtrpca.maths.observed import Observed
+from napari_qtrpca.auto.models import Belief, model_of
+from napari_qtrpca.auto.models.quantized import pattern_chances, patterns_of
+from napari_qtrpca.observation.levels import log_chances
+from napari_qtrpca.observation.likelihood import Likelihood
+from napari_qtrpca.observation.observed import Observed
 
 UNEVEN = q.Quantizer([-0.4, 0.1, 0.25], (-1, 1))
 LAWS = [(q.Logistic(0.1), stats.logistic), (q.Gaussian(0.2), stats.norm)]

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_qtrpca as q
-from napari_qtrpca.engine import form
+from napari_qtrpca.settings import form
 from napari_qtrpca.solvers import METHODS
 from scenes import SIX, cube, levels, noisy
 

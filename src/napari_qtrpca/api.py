@@ -15,14 +15,14 @@ from napari_qtrpca.engine import run
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.recovery import Recovery, Update
 from napari_qtrpca.engine.schedule import default_threads
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.engine.source import Source
 from napari_qtrpca.engine.stores import PARTS, MemoryStore
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import as_stack
-from napari_qtrpca.maths.threads import using_threads
-from napari_qtrpca.options import Noise, Quantizer
+from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.results import Results
+from napari_qtrpca.runtime.threads import using_threads
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import Method
 
 Updates = Generator[Update, None, None]

@@ -13,10 +13,10 @@ import numpy as np
 
 from napari_qtrpca import io
 from napari_qtrpca.api import plan_for, with_bar
-from napari_qtrpca.engine.report import Report, settings_from
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.results import Results
+from napari_qtrpca.settings.report import Report, settings_from
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import Method
 from napari_qtrpca.solvers.base import Stop
 from napari_qtrpca.stack import Stack

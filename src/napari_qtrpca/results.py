@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca import io
-from napari_qtrpca.atomic import DRAFT, replacing, writing_to
 from napari_qtrpca.engine import run
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.recovery import Recovery, Update
-from napari_qtrpca.engine.report import Report
 from napari_qtrpca.engine.stores import TileFiles
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.runtime.atomic import DRAFT, replacing, writing_to
+from napari_qtrpca.settings.report import Report
 from napari_qtrpca.stack import Stack, window
 
 

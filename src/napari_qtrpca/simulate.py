@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths.tsvd import t_product
-from napari_qtrpca.options import Logistic, Noise, Poisson, Quantizer
+from napari_qtrpca.observation import Logistic, Noise, Poisson, Quantizer
+from napari_qtrpca.tensor.tsvd import t_product
 
 Seed = int | np.random.Generator | None
 

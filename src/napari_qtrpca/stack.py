@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     import dask.array
+    from numpy.typing import ArrayLike
 
 AXES = "RTZCYX"
 _NAMES = {
@@ -28,6 +29,18 @@ _NAMES = {
     "X": "x column columns col sample samples lon longitude",
 }
 _LETTERS = {name: letter for letter, names in _NAMES.items() for name in names.split()}
+
+
+class Sliceable(Protocol):
+    """An array that is read a region at a time: NumPy, dask, zarr, or one of this package's lazy readers."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, region: tuple[slice, ...], /) -> ArrayLike: ...
 
 
 def checked_axes(axes: str, shape: tuple[int, ...]) -> str:

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 
+from napari_qtrpca.auto.models.quantized import Mixture
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths import tsvd
-from napari_qtrpca.maths.levels import log_chances
-from napari_qtrpca.maths.models.quantized import Mixture
-from napari_qtrpca.options import Logistic, Noise, Quantizer
-from napari_qtrpca.options.noise import Dither
+from napari_qtrpca.observation import Logistic, Noise, Quantizer
+from napari_qtrpca.observation.levels import log_chances
+from napari_qtrpca.observation.noise import Dither
+from napari_qtrpca.tensor import tsvd
 
 
 class Link(NamedTuple):

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 from numpy.typing import NDArray
 
-from napari_qtrpca.atomic import replacing
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.runtime.atomic import replacing
 
 SHOWN_BANDS = 10, 30, 50
 

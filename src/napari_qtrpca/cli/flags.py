@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from napari_qtrpca.engine import form
-from napari_qtrpca.engine.report import settings_from
-from napari_qtrpca.engine.settings import Settings
-from napari_qtrpca.options import NOISES
+from napari_qtrpca.observation import NOISES
+from napari_qtrpca.settings import form
+from napari_qtrpca.settings.report import settings_from
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import METHODS
 
 

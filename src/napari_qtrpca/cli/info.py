@@ -10,7 +10,7 @@ import click
 from napari_qtrpca import io
 from napari_qtrpca.cli.flags import settings_of, with_settings
 from napari_qtrpca.cli.recover import format_flag
-from napari_qtrpca.engine.settings import Settings
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.stack import Stack
 
 

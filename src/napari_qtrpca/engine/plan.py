@@ -10,16 +10,16 @@ import psutil
 from numpy.typing import NDArray
 
 from napari_qtrpca.engine.sample import draw_sample
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.engine.source import RESULT_AXES, Region, Source, as_levels
 from napari_qtrpca.engine.tiles import Grid, shape_of
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths.level_estimate import infer_quantizer
-from napari_qtrpca.maths.observed import Observed
-from napari_qtrpca.maths.survey import Survey
-from napari_qtrpca.maths.threads import parallel_map
-from napari_qtrpca.options import Noise, Poisson, Quantizer
-from napari_qtrpca.options.declare import replaced, rescaled
+from napari_qtrpca.estimate.levels import infer_quantizer
+from napari_qtrpca.estimate.survey import Survey
+from napari_qtrpca.observation import Noise, Poisson, Quantizer
+from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.options import replaced, rescaled
+from napari_qtrpca.runtime.threads import parallel_map
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import Auto, Method
 from napari_qtrpca.solvers.base import Trial
 from napari_qtrpca.stack import rearranged

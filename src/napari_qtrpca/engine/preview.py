@@ -7,7 +7,7 @@ from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.source import Source
 from napari_qtrpca.engine.tiles import run_lengths
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import rescaled
+from napari_qtrpca.options import rescaled
 from napari_qtrpca.stack import window
 
 VOXELS = 1 << 21

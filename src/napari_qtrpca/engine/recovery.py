@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.report import Report
 from napari_qtrpca.engine.source import RESULT_AXES
+from napari_qtrpca.settings.report import Report
 from napari_qtrpca.stack import Stack, as_dask, rearranged
 
 

@@ -13,12 +13,12 @@ from dask.tokenize import tokenize
 from napari_qtrpca.engine import schedule, summary
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.recovery import Recovery, Update
-from napari_qtrpca.engine.report import Report
 from napari_qtrpca.engine.sample import draw_sample
 from napari_qtrpca.engine.source import RESULT_AXES
 from napari_qtrpca.engine.stores import Store
 from napari_qtrpca.errors import Cancelled
-from napari_qtrpca.maths.threads import using_threads
+from napari_qtrpca.runtime.threads import using_threads
+from napari_qtrpca.settings.report import Report
 from napari_qtrpca.solvers.base import Stop
 from napari_qtrpca.stack import as_dask
 

@@ -9,7 +9,7 @@ from scipy.ndimage import minimum_filter
 from napari_qtrpca.engine.source import RESULT_AXES, Source
 from napari_qtrpca.engine.tiles import Grid, run_lengths
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths.threads import parallel_map, spans
+from napari_qtrpca.runtime.threads import parallel_map, spans
 
 SAMPLE_ENTRIES = 1 << 19
 SAMPLE_DEPTH = 256

@@ -16,7 +16,7 @@ from napari_qtrpca.engine.stores import Store
 from napari_qtrpca.engine.tile_task import Split, TileReport, solve_tile
 from napari_qtrpca.engine.tiles import Index
 from napari_qtrpca.errors import Cancelled
-from napari_qtrpca.maths.threads import using_threads
+from napari_qtrpca.runtime.threads import using_threads
 
 POLL_SECONDS = 0.05
 

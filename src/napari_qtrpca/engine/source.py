@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths.threads import blockwise
-from napari_qtrpca.options import Quantizer
+from napari_qtrpca.observation import Quantizer
+from napari_qtrpca.runtime.threads import blockwise
 from napari_qtrpca.stack import AXES, Stack, rearranged, window
 
 Region = tuple[slice, ...]

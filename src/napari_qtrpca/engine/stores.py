@@ -11,13 +11,13 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from napari_qtrpca.atomic import replacing
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.source import RESULT_AXES, Region
 from napari_qtrpca.engine.tile_task import Split, TileReport
 from napari_qtrpca.engine.tiles import Grid, Index, inside, shape_of
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.maths.threads import parallel_map
+from napari_qtrpca.runtime.atomic import replacing
+from napari_qtrpca.runtime.threads import parallel_map
 from napari_qtrpca.stack import rearranged
 
 PARTS = Split._fields

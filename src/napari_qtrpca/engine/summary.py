@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.tile_task import MOST_LEFTOVERS, TileReport
-from napari_qtrpca.options.declare import rescaled
+from napari_qtrpca.options import rescaled
 from napari_qtrpca.solvers.base import Stop
 
 _PLURALS = {"C": "band", "T": "frame", "Z": "slice"}

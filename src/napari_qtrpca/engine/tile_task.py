@@ -9,13 +9,13 @@ import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
+from napari_qtrpca.auto.residuals import leftover_structure
 from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.report import Leftover
 from napari_qtrpca.engine.source import RESULT_AXES, Region
 from napari_qtrpca.engine.tiles import Index, inside, shape_of
-from napari_qtrpca.maths.observed import Observed
-from napari_qtrpca.maths.residuals import leftover_structure
-from napari_qtrpca.maths.threads import spans
+from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.runtime.threads import spans
+from napari_qtrpca.settings.report import Leftover
 from napari_qtrpca.solvers.base import Parts, Step, Stop, run_steps
 
 CELL = 32

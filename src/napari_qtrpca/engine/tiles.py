@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from napari_qtrpca.engine.source import RESULT_AXES, Region
-from napari_qtrpca.maths.threads import spans
+from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.solvers import Method
 
 Index = tuple[int, ...]

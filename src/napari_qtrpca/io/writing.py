@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.atomic import replacing
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io import maps
+from napari_qtrpca.runtime.atomic import replacing
 from napari_qtrpca.stack import Stack, as_dask, rearranged
 
 BLOCK_ENTRIES = 1 << 22

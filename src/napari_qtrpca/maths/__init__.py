@@ -1,4 +1,4 @@
-"""Arrays in, arrays out. Tensors are (*tubes, Y, X). The kernels load on first use."""
+"""Building blocks for methods of your own."""
 
 import lazy_loader
 

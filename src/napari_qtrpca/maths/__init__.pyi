@@ -1,12 +1,1 @@
-from . import admm as admm
-from . import descent as descent
-from . import likelihood as likelihood
-from . import models as models
-from . import observed as observed
-from . import priors as priors
 from . import projections as projections
-from . import selection as selection
-from . import slices as slices
-from . import survey as survey
-from . import threads as threads
-from . import tsvd as tsvd

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from qtpy.QtWidgets import QApplication, QFileDialog, QGridLayout, QInputDialog, QWidget
 
 from napari_qtrpca import io
-from napari_qtrpca.atomic import replacing
-from napari_qtrpca.engine.report import Report
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.plugin import export
 from napari_qtrpca.plugin.controls import Section
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.reader import FILE_AXES, layer_of
+from napari_qtrpca.runtime.atomic import replacing
+from napari_qtrpca.settings.report import Report
+from napari_qtrpca.settings.request import Settings
 
 if TYPE_CHECKING:
     from napari_qtrpca.plugin.widget import RecoverWidget

@@ -6,10 +6,10 @@ from magicgui.widgets import ComboBox, LineEdit
 from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QToolButton, QWidget
 from superqt import QCollapsible
 
-from napari_qtrpca.engine import form
-from napari_qtrpca.engine.form import AUTO, Entry
-from napari_qtrpca.engine.settings import Settings
-from napari_qtrpca.options import NOISES
+from napari_qtrpca.observation import NOISES
+from napari_qtrpca.settings import form
+from napari_qtrpca.settings.form import AUTO, Entry
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import METHODS
 
 QUANTIZER_ESTIMATES = "boundaries", "value_range", "codes"

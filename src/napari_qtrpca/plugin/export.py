@@ -9,11 +9,11 @@ import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from napari_qtrpca.atomic import replacing
-from napari_qtrpca.engine.form import to_form
-from napari_qtrpca.engine.settings import Settings
-from napari_qtrpca.options.declare import chosen
+from napari_qtrpca.options import chosen
 from napari_qtrpca.plugin.subject import Subject
+from napari_qtrpca.runtime.atomic import replacing
+from napari_qtrpca.settings.form import to_form
+from napari_qtrpca.settings.request import Settings
 
 if TYPE_CHECKING:
     from napari_qtrpca.engine.recovery import Recovery

@@ -14,7 +14,7 @@ from napari_qtrpca.plugin.reader import glimpse
 from napari_qtrpca.stack import Stack, window
 
 if TYPE_CHECKING:
-    from napari_qtrpca.options import Quantizer
+    from napari_qtrpca.observation import Quantizer
     from napari_qtrpca.plugin.live import LiveRun
     from napari_qtrpca.plugin.plots import Histogram, Plots
     from napari_qtrpca.plugin.subject import Subject

@@ -14,11 +14,11 @@ import platformdirs
 from napari.layers import Image
 from napari.utils.notifications import show_error
 
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.result_layers import ResultLayers
 from napari_qtrpca.plugin.subject import Subject, unwrapped
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers.base import Method, Stop
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from napari.utils.theme import get_theme
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QTabWidget
 
-from napari_qtrpca.engine.report import Report
+from napari_qtrpca.settings.report import Report
 
 COLOURS = {"input": "#8a8f98", "low rank": "#2f8fe8", "sparse": "#f0622a"}
 

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import LAYER_STACK, as_stack, suggested_axes
-from napari_qtrpca.options import NOISES, Poisson, Quantizer
+from napari_qtrpca.observation import NOISES, Poisson, Quantizer
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.pickers import LayerPicker
 from napari_qtrpca.plugin.reader import LAYER_TRUTH

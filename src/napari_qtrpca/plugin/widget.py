@@ -20,8 +20,6 @@ from qtpy.QtWidgets import (
 )
 
 from napari_qtrpca import metrics
-from napari_qtrpca.engine import form
-from napari_qtrpca.engine.settings import Settings
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import suggested_axes
 from napari_qtrpca.plugin.actions import Actions
@@ -34,6 +32,8 @@ from napari_qtrpca.plugin.reader import LAYER_TRUTH
 from napari_qtrpca.plugin.result_layers import OPTIONAL_PARTS
 from napari_qtrpca.plugin.status import Status, duration
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject, channel_layers, unwrapped
+from napari_qtrpca.settings import form
+from napari_qtrpca.settings.request import Settings
 
 OPTIONAL_HINTS = (
     "The noise that was removed.",

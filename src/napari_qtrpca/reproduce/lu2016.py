@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from napari_qtrpca import metrics, simulate
 from napari_qtrpca.api import recover
-from napari_qtrpca.maths.tsvd import tubal_rank
 from napari_qtrpca.reproduce.experiment import Case, Experiment, Images, case
 from napari_qtrpca.solvers import RPCA, SNN, TRPCA, Auto, Method
+from napari_qtrpca.tensor.tsvd import tubal_rank
 
 SUCCESS = 1e-3
 PHASE_SHAPE = 50, 100, 100

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from napari_qtrpca.atomic import replacing
 from napari_qtrpca.reproduce.experiment import Experiment, Row
+from napari_qtrpca.runtime.atomic import replacing
 
 
 def _cell(value: object) -> str:

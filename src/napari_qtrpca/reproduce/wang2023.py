@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from napari_qtrpca import metrics, simulate
 from napari_qtrpca.api import recover
-from napari_qtrpca.options import Logistic, Quantizer
+from napari_qtrpca.observation import Logistic, Quantizer
 from napari_qtrpca.reproduce.experiment import Case, Experiment, Images, Row, case
 from napari_qtrpca.solvers import METHODS, TFQRPCA, Method
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import NonNegativeInt, PositiveFloat
 
-from napari_qtrpca import maths
+from napari_qtrpca import auto
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import option, options, replaced
+from napari_qtrpca.options import option, options, replaced
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial
 
 if TYPE_CHECKING:
-    from napari_qtrpca.maths.models import Belief
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.survey import Survey
+    from napari_qtrpca.auto.models import Belief
+    from napari_qtrpca.estimate.survey import Survey
+    from napari_qtrpca.observation.observed import Observed
 
 
 @options
@@ -51,12 +51,12 @@ class Auto(Method):
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.prior
-        model = maths.models.model_of(observed.but(protected=self.protect))
+        model = auto.models.model_of(observed.but(protected=self.protect))
 
         def parts(belief: Belief) -> Parts:
             low_rank, sparse, chance, misfit = (part.reshape(observed.shape) for part in model.split(belief))
             return Parts(low_rank, sparse, chance, misfit, remarks=model.describe())
 
-        for done in maths.priors.PRIORS[self.prior](model, observed.shape, self.quality):
+        for done in auto.priors.PRIORS[self.prior](model, observed.shape, self.quality):
             split = functools.partial(parts, done.belief)
             yield Step(split, done.change, done.may_stop, done.progress, done.singular_values, done.rank)

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from napari_qtrpca import maths
+from napari_qtrpca import runtime
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import option, options
+from napari_qtrpca.options import option, options
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.survey import Survey
+    from napari_qtrpca.estimate.survey import Survey
+    from napari_qtrpca.observation.observed import Observed
 
 Trial = dict[str, float]
 """One point on the path along which parameters were chosen."""
@@ -141,10 +141,10 @@ def in_lockstep(
     active = list(range(len(problems)))
 
     def parts() -> Parts:
-        return join(maths.threads.parallel_map(lambda step: step.parts(), latest.values()))
+        return join(runtime.threads.parallel_map(lambda step: step.parts(), latest.values()))
 
     while True:
-        latest.update(zip(active, maths.threads.parallel_map(lambda i: next(problems[i]), active), strict=True))
+        latest.update(zip(active, runtime.threads.parallel_map(lambda i: next(problems[i]), active), strict=True))
         active = [i for i in active if not (latest[i].may_stop and latest[i].residual < method.tolerance)]
         richest = max(latest.values(), key=lambda each: each.rank)
         residual = max(each.residual for each in latest.values())

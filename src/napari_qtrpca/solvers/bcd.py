@@ -6,15 +6,15 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from napari_qtrpca.options.declare import options
+from napari_qtrpca.options import options
 from napari_qtrpca.solvers.base import Step, band_by_band
 from napari_qtrpca.solvers.tnn import TNNQRPCA
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.survey import Survey
+    from napari_qtrpca.estimate.survey import Survey
+    from napari_qtrpca.observation.observed import Observed
 
 
 @options

@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_qtrpca import maths
-from napari_qtrpca.options.declare import options
+from napari_qtrpca import estimate, runtime
+from napari_qtrpca.options import options
 from napari_qtrpca.solvers.base import Step, band_by_band
 from napari_qtrpca.solvers.tf import TFQRPCA
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.observation.observed import Observed
 
 
 @options
 class MFQRPCA(TFQRPCA):
     """Quantized robust PCA by matrix factorization (Gao et al. 2018) on each band: `TFQRPCA` at depth 1."""
 
-    def _spectra(self, tensor: NDArray) -> NDArray:
-        planes = tensor.reshape(-1, 1, *tensor.shape[-2:])
-        return np.concatenate(maths.threads.parallel_map(maths.selection.leading_values, planes))
+    def _spectra(self, noisy: NDArray) -> NDArray:
+        planes = noisy.reshape(-1, 1, *noisy.shape[-2:])
+        return np.concatenate(runtime.threads.parallel_map(estimate.selection.leading_values, planes))
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         return band_by_band(self, observed, super().steps)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from napari_qtrpca.options.declare import options
+from napari_qtrpca.options import options
 from napari_qtrpca.solvers.base import Step, band_by_band
 from napari_qtrpca.solvers.trpca import TRPCA
 
 if TYPE_CHECKING:
-    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.observation.observed import Observed
 
 
 @options

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import PositiveFloat
 
-from napari_qtrpca import maths
+from napari_qtrpca import tensor
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import option, options
+from napari_qtrpca.options import option, options
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Step
 from napari_qtrpca.solvers.trpca import exact_steps
 
 if TYPE_CHECKING:
-    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.observation.observed import Observed
 
 WEIGHTS_HELP = "One weight for each mode, in the order Y, X, tubes."
 
@@ -56,6 +56,6 @@ class SNN(Method):
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.weights
         unfoldings = [
-            maths.slices.Unfolding(observed.shape, axis, observed.mean.dtype) for axis in modes(observed.shape)
+            tensor.slices.Unfolding(observed.shape, axis, observed.mean.dtype) for axis in modes(observed.shape)
         ]
         return exact_steps(observed, unfoldings, self.weights)

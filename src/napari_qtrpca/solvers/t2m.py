@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import PositiveFloat
 
-from napari_qtrpca import maths
-from napari_qtrpca.options.declare import option, options
+from napari_qtrpca import tensor
+from napari_qtrpca.options import option, options
 from napari_qtrpca.solvers.base import Parts, Step, in_lockstep, mean_measures
 from napari_qtrpca.solvers.snn import WEIGHTS_HELP, check_weights, modes
 from napari_qtrpca.solvers.tnn import TNNQRPCA
@@ -17,7 +17,7 @@ from napari_qtrpca.solvers.tnn import TNNQRPCA
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
+    from napari_qtrpca.observation.observed import Observed
 
 
 @options
@@ -52,6 +52,6 @@ class T2MQRPCA(TNNQRPCA):
 
         return in_lockstep(
             self,
-            [self._descend(observed, maths.slices.Unfolding(observed.shape, axis), start) for axis in weights],
+            [self._descend(observed, tensor.slices.Unfolding(observed.shape, axis), start) for axis in weights],
             join,
         )

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from napari_qtrpca import maths
+from napari_qtrpca import estimate, observation, optimize, tensor
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.options.declare import option, options
+from napari_qtrpca.options import option, options
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial, solved
 from napari_qtrpca.solvers.tnn import BOUND_HELP
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.survey import Survey
+    from napari_qtrpca.estimate.survey import Survey
+    from napari_qtrpca.observation.observed import Observed
 
 SHARES_OF_OUTLIERS = 0.75, 0.25  # many outliers are too small to stand out from the noise
 RAREST = 1e-4
@@ -52,9 +52,9 @@ class TFQRPCA(Method):
                 f"rank={self.rank} is too large for {shape[-2]} x {shape[-1]} pixels. The most is {min(shape[-2:])}."
             )
 
-    def _spectra(self, tensor: NDArray) -> NDArray:
+    def _spectra(self, noisy: NDArray) -> NDArray:
         """The singular values of the matrices whose rank is limited, for a tensor of unit noise."""
-        return maths.selection.leading_values(tensor)
+        return estimate.selection.leading_values(noisy)
 
     def _freedom(self, shape: tuple[int, ...]) -> int:
         assert self.rank
@@ -63,16 +63,16 @@ class TFQRPCA(Method):
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         if self.rank and self.sparsity is not None:
             return self, []
-        (problem, estimate), rate, rank = survey.problem(), survey.outlier_rate, self.rank
+        (problem, pilot), rate, rank = survey.problem(), survey.outlier_rate, self.rank
         if rank is None:
-            noisy = maths.selection.linearised(problem, estimate, maths.selection.huber_cap(rate))
-            rank = maths.selection.rank_above_noise(self._spectra(noisy), problem.shape)
+            noisy = estimate.selection.linearised(problem, pilot, estimate.selection.huber_cap(rate))
+            rank = estimate.selection.rank_above_noise(self._spectra(noisy), problem.shape)
         method, path = dataclasses.replace(self, rank=rank, sparsity=self.sparsity or 0.0), list[Trial]()
         if self.sparsity is None and not problem.quantizer:
             # Unquantized outliers have no bound, so a single one that is left in can spoil the fit.
             method = dataclasses.replace(method, sparsity=min(1.3 * rate + 10 * RAREST, 0.9))
         elif self.sparsity is None:
-            method, path = method._nearest(problem, estimate, rate * (rate > RAREST), self.rank is None)
+            method, path = method._nearest(problem, pilot, rate * (rate > RAREST), self.rank is None)
         if self.rank is None and self.select == "aic":
             method, ranks = method._by_aic(problem)
             path += ranks
@@ -105,7 +105,7 @@ class TFQRPCA(Method):
     def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:
         """Descend Akaike's criterion, Eq. (50), from the current rank."""
         assert self.rank
-        likelihood, scores, best = maths.likelihood.Likelihood.of(problem), dict[int, float](), self.rank
+        likelihood, scores, best = observation.likelihood.Likelihood.of(problem), dict[int, float](), self.rank
         while untried := [
             rank
             for rank in dict.fromkeys((best, best - 1 - best // 5, best + 1 + best // 4))
@@ -121,14 +121,14 @@ class TFQRPCA(Method):
 
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.rank
-        start = maths.descent.robust_start(observed) if self.sparsity else None
-        likelihood, rank = maths.likelihood.Likelihood.of(observed), self.rank
-        descent = maths.descent.Descent(likelihood, self.bound, start, step=1.0)
+        start = optimize.descent.robust_start(observed) if self.sparsity else None
+        likelihood, rank = observation.likelihood.Likelihood.of(observed), self.rank
+        descent = optimize.descent.Descent(likelihood, self.bound, start, step=1.0)
         del start
-        slices = maths.slices.FourierSlices(observed.shape, rank=rank)
-        ball = maths.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
+        slices = tensor.slices.FourierSlices(observed.shape, rank=rank)
+        ball = optimize.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
         value_range = observed.quantizer.value_range if observed.quantizer and not self.bound else None
-        unit = descent.step * maths.projections.noise_edge(observed.shape) / likelihood.deviation
+        unit = descent.step * tensor.projections.noise_edge(observed.shape) / likelihood.deviation
 
         def project(point: NDArray) -> None:
             # One warm power step updates U and then V, each preconditioned by the other's Gram matrix.

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from napari_qtrpca import maths
-from napari_qtrpca.options.declare import option, options, replaced
+from napari_qtrpca import estimate, observation, optimize, tensor
+from napari_qtrpca.options import option, options, replaced
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial, solved
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.slices import FourierSlices
-    from napari_qtrpca.maths.survey import Survey
+    from napari_qtrpca.estimate.survey import Survey
+    from napari_qtrpca.observation.observed import Observed
+    from napari_qtrpca.tensor.slices import FourierSlices
 
 BOUND_HELP = "A bound on the size of every entry of both parts, alpha in the paper. None by default."
 SHRINKAGE = 0.8  # of the largest singular value that the slopes' noise gives
@@ -64,9 +64,9 @@ class TNNQRPCA(Method):
         method = self
         if open_nuclear or open_l1:
             cap = self.l1_weight or (
-                math.inf if self.l1_radius == 0 else maths.selection.huber_cap(survey.outlier_rate)
+                math.inf if self.l1_radius == 0 else estimate.selection.huber_cap(survey.outlier_rate)
             )
-            weight = SHRINKAGE * maths.selection.slope_noise(*survey.problem(), cap)
+            weight = SHRINKAGE * estimate.selection.slope_noise(*survey.problem(), cap)
             method = dataclasses.replace(
                 self,
                 nuclear_weight=weight if open_nuclear else self.nuclear_weight,
@@ -100,7 +100,7 @@ class TNNQRPCA(Method):
 
     def _cross_validated(self, survey: Survey, open_nuclear: bool, open_l1: bool) -> tuple[Self, list[Trial]]:
         """Walk the nuclear weight down, and then try the l1 weight each way, from warm starts."""
-        judge, path, tried = maths.selection.Judge(survey.problem()[0]), [], []
+        judge, path, tried = estimate.selection.Judge(survey.problem()[0]), [], []
         start = None
 
         def attempt(method: Self) -> None:
@@ -128,16 +128,16 @@ class TNNQRPCA(Method):
         return tried[best()], path
 
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
-        return self._descend(observed, maths.slices.FourierSlices(observed.shape), start)
+        return self._descend(observed, tensor.slices.FourierSlices(observed.shape), start)
 
     def _descend(self, observed: Observed, slices: FourierSlices, start: NDArray | None = None) -> Iterator[Step]:
         """Algorithm 2, with the nuclear norm that `slices` stands for."""
-        likelihood = maths.likelihood.Likelihood.of(observed)
-        descent = maths.descent.Descent(likelihood, self.bound, start)
-        unit = descent.step * maths.projections.noise_edge(slices.shape) / likelihood.deviation
+        likelihood = observation.likelihood.Likelihood.of(observed)
+        descent = optimize.descent.Descent(likelihood, self.bound, start)
+        unit = descent.step * tensor.projections.noise_edge(slices.shape) / likelihood.deviation
         cap = self.l1_weight / likelihood.deviation if self.l1_weight else math.inf
         ball = (
-            maths.descent.L1Ball(likelihood, self.l1_radius, self.bound)
+            optimize.descent.L1Ball(likelihood, self.l1_radius, self.bound)
             if self.l1_radius and not self.l1_weight
             else None
         )
@@ -147,7 +147,7 @@ class TNNQRPCA(Method):
             nonlocal threshold
             slices.decompose(point)
             if self.nuclear_weight is None and self.nuclear_radius:
-                threshold = maths.projections.nuclear_threshold(slices, self.nuclear_radius)
+                threshold = tensor.projections.nuclear_threshold(slices, self.nuclear_radius)
             slices.shrunk(threshold, point)
 
         def parts() -> Parts:

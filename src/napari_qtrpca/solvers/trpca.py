@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 from pydantic import PositiveFloat
 
-from napari_qtrpca import maths
-from napari_qtrpca.options.declare import option, options
+from napari_qtrpca import optimize, tensor
+from napari_qtrpca.options import option, options
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step
 
 if TYPE_CHECKING:
-    from napari_qtrpca.maths.observed import Observed
-    from napari_qtrpca.maths.slices import FourierSlices
+    from napari_qtrpca.observation.observed import Observed
+    from napari_qtrpca.tensor.slices import FourierSlices
 
 
 def exact_steps(observed: Observed, norms: Sequence[FourierSlices], weights: Sequence[float]) -> Iterator[Step]:
@@ -25,7 +25,7 @@ def exact_steps(observed: Observed, norms: Sequence[FourierSlices], weights: Seq
     def parts() -> Parts:
         return Parts(state.copies.mean(axis=0).reshape(observed.shape), state.sparse.reshape(observed.shape))
 
-    for state in maths.admm.split_exactly(np.ascontiguousarray(observed.mean), observed.known, norms, weights):
+    for state in optimize.admm.split_exactly(np.ascontiguousarray(observed.mean), observed.known, norms, weights):
         values = norms[0].leading_values / state.threshold
         yield Step(
             parts,
@@ -59,5 +59,5 @@ class TRPCA(Method):
     def steps(self, observed: Observed) -> Iterator[Step]:
         assert self.weight
         return exact_steps(
-            observed, [maths.slices.FourierSlices(observed.shape, observed.mean.dtype)], [1 / self.weight]
+            observed, [tensor.slices.FourierSlices(observed.shape, observed.mean.dtype)], [1 / self.weight]
         )

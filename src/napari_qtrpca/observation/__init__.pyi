@@ -1,0 +1,11 @@
+from . import levels as levels
+from . import likelihood as likelihood
+from . import noise as noise
+from . import observed as observed
+from . import quantizer as quantizer
+from .noise import NOISES as NOISES
+from .noise import Gaussian as Gaussian
+from .noise import Logistic as Logistic
+from .noise import Noise as Noise
+from .noise import Poisson as Poisson
+from .quantizer import Quantizer as Quantizer

@@ -1,0 +1,2 @@
+from . import admm as admm
+from . import descent as descent

@@ -1,0 +1,130 @@
+"""What a run was told, what it estimated and how it went. As JSON it is also a settings file."""
+
+import dataclasses
+import json
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pydantic
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.options import explained
+from napari_qtrpca.settings.request import Settings
+from napari_qtrpca.solvers.base import Stop
+
+FORMAT_VERSION = 1
+LARGEST_FILE = 1 << 24
+
+
+class Leftover(pydantic.BaseModel, frozen=True):
+    """A place where the residual is not noise: half-open ranges by axis, and its correlation 2 pixels on."""
+
+    region: dict[str, tuple[int, int]]
+    correlation: float
+
+
+class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
+    """The record of one run.
+
+    Attributes
+    ----------
+    given, estimated : Settings
+        What the user set, and in full whatever the data decided any part of.
+    summary : str
+        What was found, in one line.
+    bands : str
+        The axes that were taken together as the bands.
+    selection : list of dict
+        The trials by which the method's parameters were chosen.
+    convergence, singular_values, rank
+        Of the latest tile. The singular values are in units of the level below which they are dropped.
+    leftover : list of Leftover
+        The worst places where the residual still has structure.
+    fingerprint : str
+        Identifies the input and the settings, so that only the same run is resumed or skipped.
+    outputs : dict
+        The size in bytes of each file that the run wrote, by name.
+    """
+
+    format_version: int = FORMAT_VERSION
+    written_by: str = ""
+    summary: str = ""
+    given: Settings = pydantic.Field(default_factory=Settings)
+    estimated: Settings = pydantic.Field(default_factory=Settings)
+    source: str = ""
+    sizes: dict[str, int] = {}
+    bands: str = ""
+    tiles: int = 1
+    stop: Stop = Stop.RUNNING
+    progress: float = 0
+    iterations: int = 0
+    outlier_share: float = 0
+    residual: str = ""
+    leftover: list[Leftover] = []
+    selection: list[dict[str, float]] = []
+    rank: int = 0
+    singular_values: list[float] = []
+    convergence: list[float] = []
+    seconds: float = 0
+    fingerprint: str = ""
+    outputs: dict[str, int] = {}
+
+    def __str__(self) -> str:
+        return self.summary
+
+    @property
+    def finished(self) -> bool:
+        return self.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS)
+
+    def settings(self, replay: bool = False) -> Settings:
+        """What was given and, with `replay`, what was estimated too."""
+        return self.given.updated(self.estimated) if replay else self.given
+
+    def to_json(self) -> str:
+        """The report as a settings file. One that holds only settings comes out as short as they are."""
+        fields = self.model_dump(mode="json", exclude_unset=True, exclude={"written_by"})
+        for name in {"given", "estimated"} & set(fields):
+            fields[name] = {key: value for key, value in fields[name].items() if value is not None}
+        head = {
+            "format_version": FORMAT_VERSION,
+            "written_by": self.written_by or f"napari-qtrpca {version('napari-qtrpca')}",
+        }
+        lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in (head | fields).items())
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a report or a settings file."""
+        path = Path(path)
+        try:
+            if path.stat().st_size > LARGEST_FILE:
+                raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MB")
+            fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not a settings file: {getattr(error, 'strerror', None) or error}.") from None
+        if not isinstance(fields, dict) or set(fields) & {field.name for field in dataclasses.fields(Settings)}:
+            raise InputError(f'{path} must hold its settings under "given", as in {{"given": {{"axes": "CYX"}}}}.')
+        if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format_version {fields['format_version']!r}. Upgrade napari-qtrpca to read it."
+            )
+        with explained(str(path)):
+            return cls.model_validate(fields)
+
+
+def settings_from(settings: Settings | Report | str | PathLike[str] | None, replay: bool = False) -> Settings:
+    if settings is None and replay:
+        raise InputError("replay needs the report of an earlier run as settings.")
+    if settings is None or isinstance(settings, Settings):
+        return settings or Settings()
+    return (settings if isinstance(settings, Report) else Report.load(settings)).settings(replay)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if fields.setdefault(key.strip().lower() if len(key) > 1 else key, value) != value:
+            raise ValueError(f"{key!r} is given twice, with different values")
+    return fields

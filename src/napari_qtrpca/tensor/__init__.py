@@ -1,0 +1,5 @@
+"""The t-SVD, exact and tuned, and projections. Tensors are (*tubes, Y, X)."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
