@@ -1,4 +1,4 @@
-"""Bounds, predictions, metrics and simulations."""
+"""Bounds and predictions."""
 
 import numpy as np
 import pytest
@@ -58,22 +58,3 @@ def test_information_and_the_best_dither():
     # For one bit and one clean value x, the variance is 4 s^2 cosh^2(x / 2s), least at x / 2s = 1.1997.
     assert theory.best_dither(ONE_BIT, values=[0.6]).scale == pytest.approx(0.3 / 1.1997, rel=0.02)
     assert theory.best_dither(q.Quantizer.uniform(8, (-1, 1))).scale < theory.best_dither(ONE_BIT).scale
-
-
-def test_metrics():
-    truth = np.random.default_rng(0).random((3, 20, 20))
-
-    assert q.metrics.psnr(truth + 0.01 * truth.max(), truth) == pytest.approx(40)
-    assert q.metrics.relative_error(1.1 * truth, truth) == pytest.approx(0.1)
-    assert q.metrics.spectral_angle(truth * truth[0], truth) == pytest.approx(0, abs=1e-5)
-    assert q.metrics.ssim(truth, truth) == pytest.approx(1)
-    assert q.metrics.ssim(truth[::-1], truth) == pytest.approx(1 / 3, abs=0.1)
-
-
-def test_simulated_repeats_share_their_outliers():
-    truth = q.simulate.low_rank_tensor((4, 50, 50), 3)
-
-    made = q.simulate.degrade(truth, None, q.Logistic(0.1), outlier_rate=0.2, repeats=3)
-
-    assert (q.tubal_rank(truth), np.abs(truth).max(), np.mean(made.sparse != 0)) == (3, 1, 0.2)
-    assert stats.kstest((made.data - truth - made.sparse).ravel() / 0.1, "logistic").pvalue > 0.01

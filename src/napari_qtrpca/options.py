@@ -1,20 +1,25 @@
 """How an option is declared. Flags, controls, settings files and the reference all read these fields."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 import pydantic
 
 from napari_qtrpca.errors import InputError
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 T = TypeVar("T")
 
 
 def option(
-    description: str, *, default: Any = dataclasses.MISSING, in_data_units: bool = False, kw_only: bool = False
+    description: str, *, default: object = dataclasses.MISSING, in_data_units: bool = False, kw_only: bool = False
 ) -> Any:
     """A field with its help text. `in_data_units` marks one that scales with the data."""
     metadata = {"description": description, "in_data_units": in_data_units}
@@ -46,7 +51,7 @@ def options(cls: type[T]) -> type[T]:
     positional = tuple(field.name for field in dataclasses.fields(made) if not field.kw_only)
 
     @functools.wraps(validate)
-    def initialise(self: T, /, *args: Any, **kwargs: Any) -> None:
+    def initialise(self: T, /, *args: object, **kwargs: object) -> None:
         with explained(cls.__name__, positional):
             validate(self, *args, **kwargs)
 
@@ -55,18 +60,18 @@ def options(cls: type[T]) -> type[T]:
     return made
 
 
-def chosen(value: Any) -> dict[str, Any]:
+def chosen(value: DataclassInstance | type[DataclassInstance]) -> dict[str, Any]:
     """The fields of an options object that differ from their defaults."""
     pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
     return {field.name: held for field, held in pairs if held != field.default}
 
 
-def as_python(value: Any) -> str:
+def as_python(value: DataclassInstance) -> str:
     """The shortest call that builds an options object."""
     return f"{type(value).__name__}({', '.join(f'{name}={held!r}' for name, held in chosen(value).items())})"
 
 
-def replaced(value: T, changes: Mapping[str, Any]) -> T:
+def replaced(value: T, changes: Mapping[str, object]) -> T:
     """An options object with some fields changed, and checked anew."""
     return type(value)(**{**vars(value), **changes})
 

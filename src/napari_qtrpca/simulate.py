@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.observation import Logistic, Noise, Poisson, Quantizer
+from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.tensor.tsvd import t_product
 
 Seed = int | np.random.Generator | None
@@ -52,12 +52,7 @@ def add_noise(clean: ArrayLike, noise: Noise, *, seed: Seed = 0) -> NDArray:
     """One noisy copy. Noise that differs by band takes the bands along the third axis from the end."""
     if not noise.complete:
         raise InputError(f"To simulate {noise!r}, give all its fields.")
-    rng, clean = np.random.default_rng(seed), np.asarray(clean, float)
-    floor, gain, offset = noise.variance_terms()
-    scale = np.sqrt(floor / noise.variance_of_unit_scale).reshape((-1, 1, 1) if len(floor) > 1 else ())
-    if isinstance(noise, Poisson):
-        clean = offset + gain * rng.poisson(np.maximum(clean - offset, 0) / gain)
-    return clean + scale * (rng.logistic if isinstance(noise, Logistic) else rng.normal)(size=clean.shape)
+    return noise.draw(np.asarray(clean, float), np.random.default_rng(seed))
 
 
 def quantize(values: ArrayLike, quantizer: Quantizer) -> NDArray:

@@ -3,6 +3,7 @@
 Shapes are (*tubes, Y, X). Errors are root mean squares over the entries, in the data's units.
 """
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -10,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 
-from napari_qtrpca.auto.models.quantized import Mixture
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.observation import Logistic, Noise, Quantizer
 from napari_qtrpca.observation.levels import log_chances
+from napari_qtrpca.observation.mixture import Mixture
 from napari_qtrpca.observation.noise import Dither
 from napari_qtrpca.tensor import tsvd
 
@@ -44,30 +45,15 @@ class Bound(NamedTuple):
     low_rank: float
 
 
-def link(quantizer: Quantizer, noise: Dither, alpha: float = 1.0) -> Link:
+def link(quantizer: Quantizer, noise: Noise, alpha: float = 1.0) -> Link:
     """The steepness, flatness and separation of a quantizer with logistic or Gaussian dither."""
-    if not (isinstance(noise, Dither) and isinstance(noise.scale, float) and alpha > 0):
+    if not (noise.complete and not noise.by_band and alpha > 0):
         raise InputError("The link needs Logistic or Gaussian noise with one scale, and an alpha above 0.")
     clean = np.linspace(-2 * alpha, 2 * alpha, 8001)
     log_chance = log_chances(quantizer.boundaries, noise, clean)
-    standard = (np.array(quantizer.boundaries)[:, None] - clean) / noise.scale
-    lower, upper = ((1, 0), (0, 0)), ((0, 1), (0, 0))
-    below, above = (
-        np.exp(np.pad(noise.log_density(standard), end, constant_values=-np.inf) - log_chance) for end in (lower, upper)
-    )
-    slope = below - above
-    if isinstance(noise, Logistic):
-        # In closed form, because the general difference cancels in this law's straight tails.
-        bend = sum(np.pad(np.exp(noise.log_density(standard)), end) for end in (lower, upper))
-    else:
-        bend = slope**2 + np.pad(standard, upper) * above - np.pad(standard, lower) * below
+    slope, curvature = noise.level_derivatives(np.array(quantizer.boundaries)[:, None] - clean, log_chance)
     information = (np.exp(log_chance) * slope**2).sum(axis=0)
-    return Link(
-        alpha,
-        float(np.abs(slope).max() / noise.scale),
-        float(np.min(bend) / noise.scale**2),
-        float(information.min() / (4 * noise.scale**2)),
-    )
+    return Link(alpha, float(np.abs(slope).max()), float(curvature.min()), float(information.min() / 4))
 
 
 class _Sizes(NamedTuple):
@@ -144,9 +130,9 @@ def fisher_information(
     """What one entry's repeats say of each clean value, with outliers as in `simulate.degrade`."""
     if not noise.complete or not 0 <= outlier_rate < 1 or repeats < 1:
         raise InputError("Give all of the noise's fields, an outlier rate from 0 to below 1, and at least one repeat.")
-    mixture = Mixture(quantizer, noise, repeats)
-    mixture.shares = np.array([1 - outlier_rate, outlier_rate, 0])
-    return np.interp(np.asarray(values, float), mixture.grid, mixture.information(mixture.table()))
+    shares = np.array([1 - outlier_rate, outlier_rate, 0])
+    mixture = dataclasses.replace(Mixture.of(quantizer, noise, repeats), shares=shares)
+    return np.interp(np.asarray(values, float), mixture.tables.grid, mixture.information)
 
 
 def predicted_error(

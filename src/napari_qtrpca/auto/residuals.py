@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from napari_qtrpca.denoise import pyramid
-from napari_qtrpca.runtime.threads import kernel, over_range, spans
+from napari_qtrpca.runtime.compilation import kernel
+from napari_qtrpca.runtime.threads import over_range, spans
 
 SIGNIFICANT = 5.2
 

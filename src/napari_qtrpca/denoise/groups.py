@@ -5,13 +5,11 @@ fixed DCT and Haar basis (after Dabov et al. 2007) or with the covariance of the
 (after Lebrun et al. 2013).
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
 
-from napari_qtrpca.runtime.threads import Scalar, inlined, kernel
+from napari_qtrpca.runtime.compilation import Scalar, inlined, kernel
 from napari_qtrpca.runtime.vectors import (
     LANES,
     SIDE,
@@ -105,7 +103,7 @@ def _transform(buffer: NDArray, start: int, count: int, cosines: NDArray, invers
 
 
 @inlined
-def _mean_patch(buffer: NDArray, start: int, count: int) -> Any:
+def _mean_patch(buffer: NDArray, start: int, count: int) -> Scalar:
     mean = splat(0.0)
     for n in range(start, start + count * LANES, LANES):
         mean += load(buffer, n)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.runtime.threads import Scalar, inlined, kernel
+from napari_qtrpca.runtime.compilation import Scalar, inlined, kernel
 from napari_qtrpca.runtime.vectors import LANES, SIDE, load, store
 
 RADIUS = 12

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.runtime.threads import BLOCK, inlined, kernel, parallel_map, spans
+from napari_qtrpca.runtime.compilation import inlined, kernel
+from napari_qtrpca.runtime.threads import BLOCK, parallel_map, spans
 
 _QUARTER, _HALF = np.float32(0.25), np.float32(0.5)
 

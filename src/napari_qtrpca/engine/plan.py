@@ -13,6 +13,7 @@ from napari_qtrpca.engine.sample import draw_sample
 from napari_qtrpca.engine.source import RESULT_AXES, Region, Source, as_levels
 from napari_qtrpca.engine.tiles import Grid, shape_of
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.estimate import calibrate
 from napari_qtrpca.estimate.levels import infer_quantizer
 from napari_qtrpca.estimate.survey import Survey
 from napari_qtrpca.observation import Noise, Poisson, Quantizer
@@ -93,8 +94,12 @@ class Plan:
         shape = (len(observed.data), *self.problem_shape(region))
         assert observed.channel is not None
         valid = None if observed.valid is None else observed.valid.reshape(shape)
-        return observed.but(
-            data=observed.data.reshape(shape), valid=valid, channel=observed.channel.reshape(shape[1:-2])
+        return dataclasses.replace(
+            observed,
+            tubes=self.tubes,
+            data=observed.data.reshape(shape),
+            valid=valid,
+            channel=observed.channel.reshape(shape[1:-2]),
         )
 
     def _observed(self, values: NDArray, valid: NDArray | None, channels: slice) -> Observed:
@@ -141,8 +146,7 @@ class Plan:
 
         sample, lead = _problems_first(plan._observed(values, valid, channels), self.tubes)
         whole = self.problem_shape(tuple(slice(0, cores[-1].stop) for cores in self.grid.cores))
-        survey = Survey(sample, lead, whole, self.grid.overlaps)
-        survey.settle(channels.stop)
+        survey = Survey(sample, calibrate(sample, channels.stop), lead, whole, self.grid.overlaps)
         method, selection = method.fitted(survey)
         settled = {name: getattr(survey.sample, name) for name in ("quantizer", "noise", "limits")}
         return dataclasses.replace(plan, method=method, selection=tuple(selection), **settled)
@@ -183,5 +187,11 @@ def _problems_first(sample: Observed, tubes: str) -> tuple[Observed, int]:
         return np.ascontiguousarray(rearranged(array, f"{before}TZC{after}", f"{before}{order}{after}"))
 
     valid = None if sample.valid is None else arranged(sample.valid, "R", "YX")
-    sample = sample.but(data=arranged(sample.data, "R", "YX"), valid=valid, channel=arranged(sample.channel, "", ""))
+    sample = dataclasses.replace(
+        sample,
+        tubes=order,
+        data=arranged(sample.data, "R", "YX"),
+        valid=valid,
+        channel=arranged(sample.channel, "", ""),
+    )
     return sample, len(order) - len(tubes)

@@ -13,6 +13,7 @@ from napari_qtrpca.auto.residuals import leftover_structure
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.source import RESULT_AXES, Region
 from napari_qtrpca.engine.tiles import Index, inside, shape_of
+from napari_qtrpca.estimate import robust_start
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.settings.report import Leftover
@@ -104,7 +105,9 @@ def solve_tile(plan: Plan, index: Index, watch: Watcher | None = None, live: boo
         return TileReport(stop=Stop.CONVERGED, progress=1), _as_split(plan, index, observed, Parts(nothing, nothing))
 
     due, milestone = 0.0, 0.0
-    for step, report.stop in run_steps(plan.method, plan.method.steps(observed)):
+    for step, report.stop in run_steps(
+        plan.method, plan.method.steps(observed, robust_start(observed) if plan.method.needs_start else None)
+    ):
         report.convergence.append(float(f"{step.residual:.3g}"))
         report.progress = max(report.progress, _progress(step, report.convergence, plan.method.tolerance))
         report.rank, report.singular_values = (

@@ -1,16 +1,18 @@
 """The noise of unquantized data, from the finest details of a sample."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from napari_qtrpca.auto import artefacts
-from napari_qtrpca.auto.models.unquantized import ValueModel
+from napari_qtrpca.auto.faults import spikes
+from napari_qtrpca.auto.models.values import ValueModel
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.observation import Gaussian, Noise, Poisson
+from napari_qtrpca.observation.noise import Variance
 from napari_qtrpca.observation.observed import Observed
 
 TRIM = 10.0  # squared deviations past which a detail is an outlier
@@ -144,14 +146,17 @@ def _quietest_pattern(image: NDArray) -> float:
 
 def _narrow_lines(stack: NDArray, squares: NDArray) -> NDArray:
     """Bands that look far noisier than those beside them, but only ever to one side: a line of varying strength."""
-    if len(stack) < artefacts.FEWEST_BANDS:
+    if len(stack) < spikes.FEWEST_BANDS:
         return np.zeros(len(stack), bool)
-    power, bumps = np.abs(np.median(squares, axis=1)) / 0.455, artefacts.bumps(stack).reshape(len(stack), -1)
+    power, highpass = (
+        np.abs(np.median(squares, axis=1)) / 0.455,
+        spikes.spectral_highpass(stack).reshape(len(stack), -1),
+    )
     beside = median_filter(power, 5, mode="mirror")
     reach = 3 * np.sqrt(beside)[:, None]
-    above, below = np.mean(bumps > reach, axis=1), np.mean(bumps < -reach, axis=1)
+    above, below = np.mean(highpass > reach, axis=1), np.mean(highpass < -reach, axis=1)
     # A band that is merely brighter shows the scene, which varies far more than its noise.
-    sceneless = np.var(bumps, axis=1) < 3 * power
+    sceneless = np.var(highpass, axis=1) < 3 * power
     return sceneless & (power > 4 * beside) & (np.minimum(above, below) < 0.1 * np.maximum(above, below))
 
 
@@ -199,16 +204,17 @@ def _dark_counts(found: Details, dark: float) -> Poisson | None:
 
 
 class _Estimator:
-    """Fits the noise of one repeat's values (planes, Y, X), as a member of `family` if that is given."""
+    """Fits the noise of one repeat's values (planes, Y, X), as the law that it was given allows."""
 
-    def __init__(self, single: Observed, family: type[Noise] | None, channels: int) -> None:
-        self.single, self.family, self.channels = single, family, channels
+    def __init__(self, single: Observed, channels: int) -> None:
+        self.single, self.given, self.channels = single, single.noise, channels
+        self.may_grow = not self.given or self.given.grows_with_light
         self.values, self.known = single.mean.reshape(single.planes), single.known_planes
         self.lowest = float(self.values[self.known].min())
         self.unclipped = self.known & (self.values > single.limits[0]) & (self.values < single.limits[1])
 
     def dark_counts(self) -> Poisson | None:
-        if self.family not in (None, Poisson) or np.mean(self.values[self.known] == self.lowest) < 0.15:
+        if not self.may_grow or np.mean(self.values[self.known] == self.lowest) < 0.15:
             return None
         return _dark_counts(
             finest_details(self.values, self.known & (self.values < self.single.limits[1])), self.lowest
@@ -216,12 +222,12 @@ class _Estimator:
 
     def _fitted(self, found: Details, squares: NDArray, level: NDArray, usable: NDArray) -> Noise:
         level, peak, usable = (a.reshape(len(self.values), -1) for a in (level, found.level, usable))
-        centre, sloped = float(np.median(level)), self.family in (None, Poisson)
+        centre, sloped = float(np.median(level)), self.may_grow
         arguments = squares, level - centre, peak - centre, usable, self.single.channels
         fit, significance = _fit(*arguments, sloped=sloped)
         typical = np.maximum(fit.at(level - centre).mean(axis=1), TINY)
         growth = fit.gain * np.mean(np.std(level, axis=1) / typical)
-        if sloped and (not fit.gain or (self.family is None and (significance < 6 or growth < 0.2))):
+        if sloped and (not fit.gain or (self.given is None and (significance < 6 or growth < 0.2))):
             fit, _ = _fit(*arguments, sloped=False)
         fit = Fit(fit.floor - fit.gain * centre, fit.gain)
         return _as_noise(fit, level, usable, self.single.channels, self.channels, self.lowest)
@@ -232,7 +238,7 @@ class _Estimator:
         # Where outliers spoil most blocks of four, the quietest pairs still tell the noise.
         pairs = np.diff(self.values)[self.unclipped[..., 1:] & self.unclipped[..., :-1]]
         deviation = float(np.quantile(np.abs(pairs), 0.15)) / 0.267 if pairs.size > 100 else 0
-        floor, gain, _ = noise.variance_terms()
+        floor, gain, _ = noise.variance()
         return Gaussian(deviation) if deviation and not gain and np.median(floor) > 4 * deviation**2 else noise
 
     def refined(self, rough: Noise) -> tuple[Noise, float]:
@@ -240,13 +246,12 @@ class _Estimator:
 
         Also returns the share of spikes.
         """
-        model = ValueModel(self.single.but(noise=rough))
-        guess = model.first_guess()
-        untouched = np.abs(guess - model.data) <= 3 * model.deviation[:, None, None]
+        model, guess = ValueModel.of(replace(self.single, noise=rough)).screened()
+        untouched = np.abs(guess - model.planes.data) <= 3 * model.planes.deviation[:, None, None]
         found = finest_details(guess, self.unclipped & untouched)
         level = (pyramid.blurred(found.level) - OWN_SHARE * found.level) / (1 - OWN_SHARE) + model.origin
         found = found._replace(level=found.level + model.origin)
-        floor, gain, offset = rough.variance_terms()
+        floor, gain, offset = rough.variance()
         variance = self.single.by_plane(floor)[:, None, None] + gain * np.maximum(level - offset, gain) + TINY
         busy = pyramid.blurred((found.activity / variance).clip(max=1e6).mean(axis=0, keepdims=True))
         squares = _unexplained(*(a.reshape(len(guess), -1) for a in (found.detail, found.usable, variance)))
@@ -263,22 +268,18 @@ class _Estimator:
         return self._fitted(found, squares, level, usable) if usable.any() else rough, float(model.rates[0])
 
 
-def estimate_noise(sample: Observed, family: type[Noise] | None, channels: int) -> Noise:
-    """Gaussian noise by band, or photon noise if the variance grows with the light.
-
-    `family` forces the choice. The result describes one repeat.
-    """
+def estimate_noise(sample: Observed, channels: int) -> Variance:
+    """One repeat's variance: a floor for each band, and a gain if it grows with the light."""
     single = sample.richest_repeat()
     if single.data.size < 2:
-        return Gaussian(TINY**0.5)
+        return Variance(np.array([TINY]))
     planes = single.data.reshape(single.planes)
     if len(planes) > 1 and all(np.array_equal(plane, planes[0]) for plane in planes[1:]) and np.ptp(planes[0]):
         # Grey saved as colour: the copies share their noise, so averaging them must gain nothing.
-        floor, gain, offset = estimate_noise(single.plane(0), family, channels).variance_terms()
-        deviation = math.sqrt(len(planes) * floor[0])
-        return Poisson(len(planes) * gain, offset, deviation) if gain else Gaussian(deviation)
-    estimator = _Estimator(single, family, channels)
+        floor, gain, offset = estimate_noise(single.plane(0), channels)
+        return Variance(len(planes) * floor[:1], len(planes) * gain, offset)
+    estimator = _Estimator(single, channels)
     if counts := estimator.dark_counts():
-        return counts
-    noise, spikes = estimator.refined(estimator.rough())
-    return estimator.refined(noise)[0] if spikes > CROWDED else noise
+        return counts.variance()
+    noise, rate = estimator.refined(estimator.rough())
+    return (estimator.refined(noise)[0] if rate > CROWDED else noise).variance()

@@ -69,5 +69,7 @@ class Judge:
         self.training, self.model = observed.only(~self.held), model_of(observed)
 
     def cost(self, estimate: NDArray) -> float:
-        belief = Belief((estimate - np.float32(self.model.origin)).reshape(self.training.planes), 0.0)
-        return -float(self.model.merit(belief)[self.held.reshape(belief.mean.shape)].sum() / max(self.held.sum(), 1))
+        belief = Belief((estimate - np.float32(self.model.origin)).reshape(self.training.planes))
+        return -float(
+            self.model.log_likelihood(belief)[self.held.reshape(belief.mean.shape)].sum() / max(self.held.sum(), 1)
+        )

@@ -1,5 +1,6 @@
 from . import levels as levels
 from . import likelihood as likelihood
+from . import mixture as mixture
 from . import noise as noise
 from . import observed as observed
 from . import quantizer as quantizer

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.observation import Noise
 from napari_qtrpca.observation.observed import Observed
-from napari_qtrpca.runtime.threads import blockwise, kernel
+from napari_qtrpca.runtime.compilation import kernel
+from napari_qtrpca.runtime.threads import blockwise
 
 MOST_PATTERNS = 1100
 

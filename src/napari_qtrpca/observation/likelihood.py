@@ -6,17 +6,16 @@ therefore iterate on the low-rank part alone.
 """
 
 import copy
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from napari_qtrpca.observation import Gaussian, levels
-from napari_qtrpca.observation.noise import Dither
+from napari_qtrpca.observation import levels
 from napari_qtrpca.observation.observed import Observed
-from napari_qtrpca.runtime.threads import BLOCK, Kernel, Scalar, inlined, kernel, over_range, spans
+from napari_qtrpca.runtime.compilation import Kernel, Scalar, inlined, kernel
+from napari_qtrpca.runtime.threads import BLOCK, over_range, spans
 
 POINTS_PER_DEVIATION = 16
 REACH = 10  # deviations past the outer boundaries; beyond it the slope is a straight line
@@ -190,8 +189,9 @@ def _of_levels(observed: Observed) -> tuple[Table, Entries]:
     groups = [range(repeats)[part] for part in spans(repeats, size)]
     patterns = np.stack([levels.encode(observed, group, grown).reshape(-1) for group in groups])
 
-    floor, gain, offset = noise.variance_terms()
-    deviation = math.sqrt(floor[0] + gain * max(quantizer.boundaries[-1] - offset, gain))
+    law = noise.variance()
+    gain, offset = law.gain, law.offset
+    deviation = law.deviation_at_light(max(quantizer.boundaries[-1] - offset, gain))
     low, high = quantizer.boundaries[0] - REACH * deviation, quantizer.boundaries[-1] + REACH * deviation
     if gain:
         # A photon's cost has no bounded curvature at zero light, so the table starts just above it.
@@ -207,24 +207,23 @@ def _of_levels(observed: Observed) -> tuple[Table, Entries]:
 def _of_values(observed: Observed, start: NDArray) -> tuple[Table, Entries]:
     noise = observed.noise
     assert noise
-    law = noise if isinstance(noise, Dither) else Gaussian()
     grid = np.linspace(-2 * REACH, 2 * REACH, 4 * REACH * POINTS_PER_DEVIATION + 1)
     # The patterns: a gap, a value, and values clipped below and above.
-    costs = [0 * grid, -law.log_density(grid), -law.log_cdf(-grid), -law.log_cdf(grid)]
+    costs = [0 * grid, -noise.log_density(grid), -noise.log_cdf(-grid), -noise.log_cdf(grid)]
     data = observed.data.reshape(len(observed.data), -1)
     patterns = np.ones(data.shape, np.uint16)
-    patterns[data <= observed.limits[0]], patterns[data >= observed.limits[1]] = 2, 3
+    patterns[data == observed.limits[0]], patterns[data == observed.limits[1]] = 2, 3
     if observed.valid is not None:
         patterns *= observed.valid.reshape(data.shape)
 
-    floor, gain, offset = noise.variance_terms()
+    floor, gain, offset = noise.variance()
     variance: NDArray = observed.by_plane(floor).astype(np.float32)[:, None, None]
     if gain:
         light = uniform_filter(start.reshape(observed.planes), (1, 5, 5)) - np.float32(offset)
         variance = variance + np.float32(gain) * np.maximum(light, np.float32(gain / 10))
     # The quietest entry sets the step size, so none may be far quieter than the typical one.
     variance = np.maximum(variance, max(float(np.median(variance)) / 9, QUIETEST**2)) / np.float32(
-        law.variance_of_unit_scale
+        noise.variance_of_unit_scale
     )
     sharpness = np.broadcast_to(variance**-0.5, observed.planes).flatten()
     return _tabulate(np.array(costs), grid), Entries(patterns, data.astype(np.float32, copy=False), sharpness)

@@ -1,15 +1,15 @@
 """What a solver is given: one tile of data, with all that is known of how it was recorded."""
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.observation import Noise, Quantizer
+from napari_qtrpca.observation.noise import Noise
+from napari_qtrpca.observation.quantizer import Quantizer
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,11 @@ class Observed:
     channel : ndarray of int, (*tubes)
         Each plane's place along C, which picks its entry of a by-band option.
     limits : (float, float)
-        The values at which the recording clips; infinite where it does not.
+        The values at which the recording clips; infinite where it does not. Only equal values are clipped.
     protected : tuple of int
         Channels in which nothing may be called an outlier.
+    tubes : str
+        The letter of each tube axis, of T, Z and C.
     """
 
     data: NDArray
@@ -37,6 +39,7 @@ class Observed:
     channel: NDArray | None = None
     limits: tuple[float, float] = (-math.inf, math.inf)
     protected: tuple[int, ...] = ()
+    tubes: str = "C"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,9 +68,9 @@ class Observed:
     def richest_repeat(self) -> Self:
         """The one repeat that has the most valid entries."""
         if self.valid is None:
-            return self.but(data=self.data[:1])
+            return replace(self, data=self.data[:1])
         best = [int(np.argmax(self.valid.reshape(len(self.valid), -1).sum(axis=1)))]
-        return self.but(data=self.data[best], valid=self.valid[best])
+        return replace(self, data=self.data[best], valid=self.valid[best])
 
     @cached_property
     def mean(self) -> NDArray:
@@ -88,31 +91,33 @@ class Observed:
         """Spread one number, or one for each channel, over the flat planes."""
         return np.full(self.planes[0], by_band[0]) if len(by_band) == 1 else by_band[self.channels]
 
-    def but(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)
-
     def only(self, entries: NDArray) -> Self:
         """The tile with every entry but these marked invalid."""
         entries = entries.reshape(self.shape)
-        return self.but(valid=np.broadcast_to(entries, self.data.shape) if self.valid is None else self.valid & entries)
+        return replace(
+            self, valid=np.broadcast_to(entries, self.data.shape) if self.valid is None else self.valid & entries
+        )
 
     def window(self, rows: slice | NDArray, columns: slice | NDArray) -> Self:
         def cut(array: NDArray) -> NDArray:
             return np.ascontiguousarray(array[..., rows, :][..., columns])
 
-        return self.but(data=cut(self.data), valid=None if self.valid is None else cut(self.valid))
+        return replace(self, data=cut(self.data), valid=None if self.valid is None else cut(self.valid))
 
     def part(self, index: tuple[int, ...]) -> Self:
         """The problem at one index of the leading tube axes."""
         where: tuple[slice | int, ...] = (slice(None), *index)
         channel = self.channels.reshape(self.shape[:-2])[index]
-        return self.but(data=self.data[where], valid=None if self.valid is None else self.valid[where], channel=channel)
+        valid = None if self.valid is None else self.valid[where]
+        return replace(self, data=self.data[where], valid=valid, channel=channel, tubes=self.tubes[len(index) :])
 
     def plane(self, number: int) -> Self:
         """One flat plane, as a tile of depth 1."""
         where, shape = (slice(None), slice(number, number + 1)), (len(self.data), *self.planes)
         valid = None if self.valid is None else self.valid.reshape(shape)[where]
-        return self.but(data=self.data.reshape(shape)[where], valid=valid, channel=self.channels[where[1]])
+        return replace(
+            self, data=self.data.reshape(shape)[where], valid=valid, channel=self.channels[where[1]], tubes="C"
+        )
 
     def held_out(self, share: float) -> NDArray:
         """A fixed, random mask of about `share` of the valid entries."""

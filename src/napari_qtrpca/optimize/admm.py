@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.runtime.threads import kernel, over_range, parallel_map
+from napari_qtrpca.runtime.compilation import kernel
+from napari_qtrpca.runtime.threads import over_range, parallel_map
 from napari_qtrpca.tensor.slices import FourierSlices
 
 CACHED = 1 << 15  # entries of a block that stays in the cache

@@ -27,7 +27,7 @@ def duration(seconds: float) -> str:
 
 
 def _compiling() -> bool:
-    compilations = getattr(sys.modules.get("napari_qtrpca.runtime.threads"), "compilations", None)
+    compilations = getattr(sys.modules.get("napari_qtrpca.runtime.compilation"), "compilations", None)
     return bool(compilations and compilations.active)
 
 

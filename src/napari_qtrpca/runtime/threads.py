@@ -4,51 +4,25 @@ Work is cut into pieces whose sizes do not depend on the number of threads, so n
 """
 
 import functools
+import os
+import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numba
-from numba.core.event import Listener, register
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from napari_qtrpca.errors import Cancelled
 
 T = TypeVar("T")
 R = TypeVar("R")
-Kernel = Callable[..., Any]
-Scalar = Any
-"""A number in a kernel, where numba and not Python decides its width."""
 
 BLOCK = 1 << 17
-_FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # NaN and infinity keep their meaning
-
-
-def kernel(function: Kernel) -> Kernel:
-    """Compile a serial kernel that frees the GIL, and cache it on disk."""
-    return numba.njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")(function)
-
-
-def inlined(function: Kernel) -> Kernel:
-    """Compile a small helper of kernels."""
-    return numba.njit(forceinline=True, fastmath=_FAST, error_model="numpy")(function)
-
-
-class _Compilations(Listener):
-    active = 0
-
-    def on_start(self, event: object) -> None:
-        self.active += 1
-
-    def on_end(self, event: object) -> None:
-        self.active -= 1
-
-
-compilations = _Compilations()
-"""`compilations.active` is above 0 while numba compiles, which it does once on each computer."""
-register("numba:compile", compilations)
+MOST_HELPERS = 256
 
 
 class _Share(threading.local):
@@ -60,7 +34,9 @@ class _SerialBlas:
     """BLAS's thread count is global, so the first run to start limits it and the last to end restores it."""
 
     def __init__(self) -> None:
-        self.lock, self.users, self.limits = threading.Lock(), 0, ExitStack()
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limits = ExitStack()
 
     @functools.cached_property
     def controller(self) -> ThreadpoolController:
@@ -79,8 +55,27 @@ class _SerialBlas:
                 self.limits.close()
 
 
-_share, _serial_blas = _Share(), _SerialBlas()
-_helpers = ThreadPoolExecutor(256, thread_name_prefix="qtrpca")
+class _Process:
+    """The threads and locks of this process. A forked child inherits them dead, so it starts anew."""
+
+    def __init__(self) -> None:
+        self.start()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.restart)
+
+    def start(self) -> None:
+        self.serial_blas = _SerialBlas()
+        self.helpers = ThreadPoolExecutor(MOST_HELPERS, thread_name_prefix="qtrpca")
+
+    def restart(self) -> None:
+        self.start()
+        # Lazy arrays are read and written on dask's pools, which it does not renew itself.
+        if dask_threads := sys.modules.get("dask.threaded"):
+            vars(dask_threads).update(default_pool=None, pools=defaultdict(dict), pools_lock=threading.Lock())
+
+
+_share = _Share()
+_process = _Process()
 
 
 @contextmanager
@@ -89,7 +84,7 @@ def using_threads(count: int, cancel: threading.Event | None = None) -> Iterator
     before = _share.threads, _share.cancel
     _share.threads, _share.cancel = count, cancel
     try:
-        with _serial_blas:
+        with _process.serial_blas:
             yield
     finally:
         _share.threads, _share.cancel = before
@@ -98,8 +93,10 @@ def using_threads(count: int, cancel: threading.Event | None = None) -> Iterator
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """``[function(item) for item in items]`` on this thread's share of the cores."""
     queue = list(enumerate(items))
-    results: list[Any] = [None] * len(queue)
-    pending, cancel, count = iter(queue), _share.cancel, min(_share.threads, len(queue))
+    results: dict[int, R] = {}
+    pending = iter(queue)
+    cancel = _share.cancel
+    count = min(_share.threads, len(queue))
 
     def drain() -> None:
         before = _share.threads, _share.cancel
@@ -112,17 +109,17 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         finally:
             _share.threads, _share.cancel = before
 
-    helpers = [_helpers.submit(drain) for _ in range(count - 1)]
+    helpers = [_process.helpers.submit(drain) for _ in range(count - 1)]
     try:
         drain()
     finally:
         wait(helpers)
     for helper in helpers:
         helper.result()
-    return results
+    return [results[index] for index, _ in queue]
 
 
-def over_range(function: Callable[..., R], size: int, block: int, *arguments: Any) -> list[R]:
+def over_range(function: Callable[..., R], size: int, block: int, *arguments: object) -> list[R]:
     """Call ``function(start, stop, *arguments)`` on blocks of ``range(size)``."""
     return parallel_map(lambda part: function(part.start, part.stop, *arguments), spans(size, block))
 
@@ -133,7 +130,7 @@ def spans(size: int, block: int = BLOCK) -> list[slice]:
     return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
 
 
-def blockwise(function: Callable[..., R], arrays: Iterable[Any], *constants: Any) -> list[R]:
+def blockwise(function: Callable[..., R], arrays: Iterable[NDArray], *constants: object) -> list[R]:
     """Call ``function(*blocks, *constants)`` on matching flat blocks of contiguous arrays."""
     flat = [array.reshape(-1) for array in arrays]
     return parallel_map(lambda part: function(*(a[part] for a in flat), *constants), spans(flat[0].size))

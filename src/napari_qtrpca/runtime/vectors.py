@@ -3,23 +3,24 @@
 LLVM's loop vectoriser cannot see that a patch is one register. This type says so, and LLVM maps it to
 whatever the processor has (AVX-512, AVX2, NEON). Lanes support ``+ - * /`` with each other and
 with numbers. Arrays are flat float32, and indices are not checked.
-
-numba's cache does not notice edits to this file: delete `__pycache__` after changing it.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 SIDE = 4
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR, _ROW = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, SIDE)
+
+Lowered = tuple[Signature, Callable[..., ir.Value]]
 
 
 class _Lanes(types.Type):
@@ -31,11 +32,13 @@ _lanes = _Lanes()
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _shuffle(builder: Any, left: Any, right: Any, order: Any) -> Any:
+def _shuffle(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, order: Sequence[int]) -> ir.Value:
     return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INDEX, len(order)), list(order)))
 
 
-def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+def _operands(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+) -> list[ir.Value]:
     """Arrays become pointers, integers become machine words, and floats fill every lane."""
     operands = []
     for kind, value in zip(signature.args, arguments, strict=True):
@@ -51,45 +54,47 @@ def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
     return operands
 
 
-def _lower(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _lower(result: types.Type, kinds: tuple[types.Type, ...], emit: Callable[..., ir.Value]) -> Lowered:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         value = emit(builder, *_operands(context, builder, signature, arguments))
         return context.get_dummy_value() if result is types.none else value
 
     return result(*kinds), generate
 
 
-def _at(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+def _at(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value, kind: ir.Type) -> ir.Value:
     return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
 
 
-def _rows(builder: Any, pointer: Any, index: Any, stride: Any) -> list[Any]:
+def _rows(builder: ir.IRBuilder, pointer: ir.Value, index: ir.Value, stride: ir.Value) -> list[ir.Value]:
     starts = (builder.add(index, builder.mul(stride, stride.type(row))) for row in range(SIDE))
     return [_at(builder, pointer, start, _ROW) for start in starts]
 
 
 @intrinsic
-def splat(_: Any, value: Any) -> Any:
+def splat(_: object, value: types.Type) -> Lowered:
     """A float in every lane."""
     return _lower(_lanes, (value,), lambda builder, value: value)
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
+def load(_: object, array: types.Type, index: types.Type) -> Lowered:
     return _lower(_lanes, (array, index), lambda b, array, i: b.load(_at(b, array, i, _VECTOR), align=4))
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(builder: Any, array: Any, index: Any, value: Any) -> None:
+def store(_: object, array: types.Type, index: types.Type, value: types.Type) -> Lowered:
+    def emit(builder: ir.IRBuilder, array: ir.Value, index: ir.Value, value: ir.Value) -> None:
         builder.store(value, _at(builder, array, index, _VECTOR), align=4)
 
     return _lower(types.none, (array, index, value), emit)
 
 
 @intrinsic
-def load_patch(_: Any, array: Any, corner: Any, stride: Any) -> Any:
-    def emit(builder: Any, *place: Any) -> Any:
+def load_patch(_: object, array: types.Type, corner: types.Type, stride: types.Type) -> Lowered:
+    def emit(builder: ir.IRBuilder, *place: ir.Value) -> ir.Value:
         a, b, c, d = (builder.load(row, align=4) for row in _rows(builder, *place))
         halves = _shuffle(builder, a, b, range(8)), _shuffle(builder, c, d, range(8))
         return _shuffle(builder, *halves, range(LANES))
@@ -98,8 +103,8 @@ def load_patch(_: Any, array: Any, corner: Any, stride: Any) -> Any:
 
 
 @intrinsic
-def add_patch(_: Any, array: Any, corner: Any, stride: Any, value: Any) -> Any:
-    def emit(builder: Any, array: Any, corner: Any, stride: Any, value: Any) -> None:
+def add_patch(_: object, array: types.Type, corner: types.Type, stride: types.Type, value: types.Type) -> Lowered:
+    def emit(builder: ir.IRBuilder, array: ir.Value, corner: ir.Value, stride: ir.Value, value: ir.Value) -> None:
         for number, row in enumerate(_rows(builder, array, corner, stride)):
             part = _shuffle(builder, value, value, range(SIDE * number, SIDE * (number + 1)))
             builder.store(builder.fadd(builder.load(row, align=4), part), row, align=4)
@@ -108,10 +113,10 @@ def add_patch(_: Any, array: Any, corner: Any, stride: Any, value: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, value: Any) -> Any:
+def total(_: object, value: types.Type) -> Lowered:
     """The sum of the lanes."""
 
-    def emit(builder: Any, value: Any) -> Any:
+    def emit(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
         for half in 8, 4, 2, 1:
             parts = (_shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
             value = builder.fadd(*parts)
@@ -121,16 +126,16 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def exceeds(_: Any, left: Any, right: Any) -> Any:
+def exceeds(_: object, left: types.Type, right: types.Type) -> Lowered:
     """1 in the lanes where left > right, and 0 in the others."""
     return _lower(_lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR))
 
 
 @intrinsic
-def mix_patch(_: Any, value: Any, weights: Any, index: Any) -> Any:
+def mix_patch(_: object, value: types.Type, weights: types.Type, index: types.Type) -> Lowered:
     """A separable 4 x 4 transform. From `index`, `weights` holds 4 vectors for rows and 4 for columns."""
 
-    def emit(builder: Any, value: Any, weights: Any, index: Any) -> Any:
+    def emit(builder: ir.IRBuilder, value: ir.Value, weights: ir.Value, index: ir.Value) -> ir.Value:
         signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
         fma = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
         for axis in range(2):
@@ -147,9 +152,9 @@ def mix_patch(_: Any, value: Any, weights: Any, index: Any) -> Any:
     return _lower(_lanes, (value, weights, index), emit)
 
 
-def _define(symbols: tuple[Any, ...], instruction: str) -> None:
+def _define(symbols: tuple[Callable[..., object], ...], instruction: str) -> None:
     @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
+    def apply(_: object, left: types.Type, right: types.Type) -> Lowered:
         return _lower(_lanes, (left, right), lambda b, *pair: getattr(b, instruction)(*pair, flags=["contract"]))
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba matches this signature to the lambda's

@@ -76,7 +76,7 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     @property
     def finished(self) -> bool:
-        return self.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS)
+        return self.stop.finished
 
     def settings(self, replay: bool = False) -> Settings:
         """What was given and, with `replay`, what was estimated too."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
@@ -14,7 +15,9 @@ from napari_qtrpca.options import option, options, replaced
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial
 
 if TYPE_CHECKING:
-    from napari_qtrpca.auto.models import Belief
+    from numpy.typing import NDArray
+
+    from napari_qtrpca.auto.loop import Pass
     from napari_qtrpca.estimate.survey import Survey
     from napari_qtrpca.observation.observed import Observed
 
@@ -47,16 +50,17 @@ class Auto(Method):
             raise InputError(f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}.")
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
-        return (self, []) if self.prior else (replaced(self, {"prior": survey.prior}), [survey.merits])
+        return (self, []) if self.prior else (replaced(self, {"prior": survey.prior}), [survey.leads])
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.prior
-        model = auto.models.model_of(observed.but(protected=self.protect))
 
-        def parts(belief: Belief) -> Parts:
-            low_rank, sparse, chance, misfit = (part.reshape(observed.shape) for part in model.split(belief))
-            return Parts(low_rank, sparse, chance, misfit, remarks=model.describe())
+        def parts(done: Pass) -> Parts:
+            low_rank, sparse, chance, misfit = (
+                part.reshape(observed.shape) for part in done.model.decomposition(done.belief)
+            )
+            return Parts(low_rank, sparse, chance, misfit, remarks=done.model.describe())
 
-        for done in auto.priors.PRIORS[self.prior](model, observed.shape, self.quality):
-            split = functools.partial(parts, done.belief)
+        for done in auto.loop.passes(dataclasses.replace(observed, protected=self.protect), self.prior, self.quality):
+            split = functools.partial(parts, done)
             yield Step(split, done.change, done.may_stop, done.progress, done.singular_values, done.rank)

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, ClassVar, Self
 
-import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from napari_qtrpca import runtime
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import option, options
 
@@ -26,12 +24,22 @@ Trial = dict[str, float]
 
 
 class Stop(StrEnum):
-    """Why a solver stopped, from the best reason to the worst."""
+    """Why a solver stopped, from the best reason to the worst.
+
+    "converged" means that a step was smaller than the tolerance, "completed" that a fixed schedule of passes ran
+    out first, and "diverged" that the steps had grown when the solver ran out of them.
+    """
 
     CONVERGED = "converged"
+    COMPLETED = "completed"
     MAX_ITERATIONS = "reached max_iterations"
+    DIVERGED = "diverged"
     RUNNING = "running"
     CANCELLED = "cancelled"
+
+    @property
+    def finished(self) -> bool:
+        return self not in (Stop.RUNNING, Stop.CANCELLED)
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,8 @@ class Step:
     rank: int = 0
 
 
+UNSETTLED = 0.5
+"""A step of this many deviations of the noise, or this share of the data, is no ripple on the way to an answer."""
 TOLERANCE_HELP = "Stop once a step changes the estimate by less than this."
 
 
@@ -110,65 +120,32 @@ class Method:
         """The method with every open parameter chosen, and the path that led there."""
         return self, []
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
-        """Ever better splits. A method that has no more to give ends the series."""
+    @property
+    def needs_start(self) -> bool:
+        """Whether `steps` should start from the data less its plain faults."""
+        return False
+
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
+        """Ever better splits, from `start` or else from the data. A fixed schedule ends at a `progress` of 1."""
         raise NotImplementedError
 
 
 def run_steps(method: Method, steps: Iterator[Step]) -> Iterator[tuple[Step, Stop]]:
     """Each step with its verdict, up to the first that is not `RUNNING`."""
+    least = math.inf
     for iteration, step in enumerate(steps, start=1):
         if not math.isfinite(step.residual):
             raise InputError(f"{type(method).__name__} diverged. Check the noise and the method's parameters.")
-        if (step.may_stop and step.residual < method.tolerance) or step.progress == 1:
+        if step.may_stop and step.residual < method.tolerance:
             yield step, Stop.CONVERGED
             return
-        if iteration == method.max_iterations:
-            yield step, Stop.MAX_ITERATIONS
+        if step.progress == 1 or iteration == method.max_iterations:
+            ran_out = Stop.COMPLETED if step.progress == 1 else Stop.MAX_ITERATIONS
+            yield step, Stop.DIVERGED if step.residual > max(least, UNSETTLED) else ran_out
             return
+        least = min(least, step.residual)
         yield step, Stop.RUNNING
 
 
 def solved(method: Method, steps: Iterator[Step]) -> Step:
     return next(step for step, stop in run_steps(method, steps) if stop != Stop.RUNNING)
-
-
-def in_lockstep(
-    method: Method, problems: Sequence[Iterator[Step]], join: Callable[[list[Parts]], Parts]
-) -> Iterator[Step]:
-    """Advance independent problems together, each until it has converged."""
-    latest: dict[int, Step] = {}
-    active = list(range(len(problems)))
-
-    def parts() -> Parts:
-        return join(runtime.threads.parallel_map(lambda step: step.parts(), latest.values()))
-
-    while True:
-        latest.update(zip(active, runtime.threads.parallel_map(lambda i: next(problems[i]), active), strict=True))
-        active = [i for i in active if not (latest[i].may_stop and latest[i].residual < method.tolerance)]
-        richest = max(latest.values(), key=lambda each: each.rank)
-        residual = max(each.residual for each in latest.values())
-        yield Step(parts, residual, not active, singular_values=richest.singular_values, rank=richest.rank)
-
-
-def mean_measures(solutions: Sequence[Parts]) -> dict[str, float]:
-    """The weights that several problems came to, on average. Their radii do not add up to one."""
-    names = {name for parts in solutions for name in parts.measured if name.endswith("weight")}
-    return {name: float(np.mean([p.measured[name] for p in solutions if name in p.measured])) for name in sorted(names)}
-
-
-def band_by_band(method: Method, observed: Observed, steps: Callable[[Observed], Iterator[Step]]) -> Iterator[Step]:
-    """Solve each plane as a tensor of depth 1, which is a matrix."""
-
-    def join(planes: list[Parts]) -> Parts:
-        def stacked(name: str) -> NDArray:
-            return np.stack([getattr(plane, name) for plane in planes]).reshape(observed.shape)
-
-        return Parts(
-            stacked("low_rank"),
-            stacked("sparse"),
-            misfit=None if planes[0].misfit is None else stacked("misfit"),
-            measured=mean_measures(planes),
-        )
-
-    return in_lockstep(method, [steps(observed.plane(number)) for number in range(observed.planes[0])], join)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari_qtrpca.options import options
-from napari_qtrpca.solvers.base import Step, band_by_band
+from napari_qtrpca.solvers.base import Step
+from napari_qtrpca.solvers.lockstep import band_by_band
 from napari_qtrpca.solvers.tnn import TNNQRPCA
 
 if TYPE_CHECKING:
@@ -28,8 +29,4 @@ class QRPCABCD(TNNQRPCA):
         return math.prod(survey.sample.shape[-2:]) / math.prod(survey.shape[-2:])
 
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
-        starts, solve = (
-            iter([None] * observed.planes[0] if start is None else start.reshape(-1, 1, *start.shape[-2:])),
-            super().steps,
-        )
-        return band_by_band(self, observed, lambda plane: solve(plane, next(starts)))
+        return band_by_band(self, observed, start, super().steps)

@@ -9,7 +9,8 @@ import numpy as np
 
 from napari_qtrpca import estimate, runtime
 from napari_qtrpca.options import options
-from napari_qtrpca.solvers.base import Step, band_by_band
+from napari_qtrpca.solvers.base import Step
+from napari_qtrpca.solvers.lockstep import band_by_band
 from napari_qtrpca.solvers.tf import TFQRPCA
 
 if TYPE_CHECKING:
@@ -26,5 +27,5 @@ class MFQRPCA(TFQRPCA):
         planes = noisy.reshape(-1, 1, *noisy.shape[-2:])
         return np.concatenate(runtime.threads.parallel_map(estimate.selection.leading_values, planes))
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
-        return band_by_band(self, observed, super().steps)
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
+        return band_by_band(self, observed, start, super().steps)

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from napari_qtrpca.options import options
-from napari_qtrpca.solvers.base import Step, band_by_band
+from napari_qtrpca.solvers.base import Step
+from napari_qtrpca.solvers.lockstep import band_by_band
 from napari_qtrpca.solvers.trpca import TRPCA
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from napari_qtrpca.observation.observed import Observed
 
 
@@ -20,5 +23,5 @@ class RPCA(TRPCA):
     def _default_weight(self, shape: tuple[int, ...]) -> float:
         return super()._default_weight(shape[-2:])
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
-        return band_by_band(self, observed, super().steps)
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
+        return band_by_band(self, observed, start, super().steps)

@@ -16,6 +16,8 @@ from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Step
 from napari_qtrpca.solvers.trpca import exact_steps
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from napari_qtrpca.observation.observed import Observed
 
 WEIGHTS_HELP = "One weight for each mode, in the order Y, X, tubes."
@@ -53,7 +55,7 @@ class SNN(Method):
         weights = tuple(2 / 3 * math.sqrt(max(size, math.prod(shape) / size)) * size / sum(shape) for size in sizes)
         return dataclasses.replace(self, weights=self.weights or weights)
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.weights
         unfoldings = [
             tensor.slices.Unfolding(observed.shape, axis, observed.mean.dtype) for axis in modes(observed.shape)

@@ -10,7 +10,8 @@ from pydantic import PositiveFloat
 
 from napari_qtrpca import tensor
 from napari_qtrpca.options import option, options
-from napari_qtrpca.solvers.base import Parts, Step, in_lockstep, mean_measures
+from napari_qtrpca.solvers.base import Parts, Step
+from napari_qtrpca.solvers.lockstep import in_lockstep, mean_measures
 from napari_qtrpca.solvers.snn import WEIGHTS_HELP, check_weights, modes
 from napari_qtrpca.solvers.tnn import TNNQRPCA
 

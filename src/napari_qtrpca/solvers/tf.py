@@ -52,6 +52,10 @@ class TFQRPCA(Method):
                 f"rank={self.rank} is too large for {shape[-2]} x {shape[-1]} pixels. The most is {min(shape[-2:])}."
             )
 
+    @property
+    def needs_start(self) -> bool:
+        return bool(self.sparsity)
+
     def _spectra(self, noisy: NDArray) -> NDArray:
         """The singular values of the matrices whose rank is limited, for a tensor of unit noise."""
         return estimate.selection.leading_values(noisy)
@@ -74,7 +78,7 @@ class TFQRPCA(Method):
         elif self.sparsity is None:
             method, path = method._nearest(problem, pilot, rate * (rate > RAREST), self.rank is None)
         if self.rank is None and self.select == "aic":
-            method, ranks = method._by_aic(problem)
+            method, ranks = method._by_aic(problem, estimate.robust_start(problem) if method.needs_start else None)
             path += ranks
         return method, path
 
@@ -102,7 +106,7 @@ class TFQRPCA(Method):
             best = trial
         return best, path
 
-    def _by_aic(self, problem: Observed) -> tuple[Self, list[Trial]]:
+    def _by_aic(self, problem: Observed, start: NDArray | None) -> tuple[Self, list[Trial]]:
         """Descend Akaike's criterion, Eq. (50), from the current rank."""
         assert self.rank
         likelihood, scores, best = observation.likelihood.Likelihood.of(problem), dict[int, float](), self.rank
@@ -113,20 +117,19 @@ class TFQRPCA(Method):
         ]:
             for rank in untried:
                 trial = dataclasses.replace(self, rank=rank)
-                parts = solved(trial, trial.steps(problem)).parts()
+                parts = solved(trial, trial.steps(problem, start)).parts()
                 cost = float(likelihood.costs(parts.low_rank + parts.sparse).sum(dtype=float))
                 scores[rank] = 2 * cost + 2 * trial._freedom(problem.shape)
             best = min(scores, key=lambda rank: scores[rank])
         return dataclasses.replace(self, rank=best), [{"rank": rank, "aic": scores[rank]} for rank in sorted(scores)]
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.rank
-        start = optimize.descent.robust_start(observed) if self.sparsity else None
         likelihood, rank = observation.likelihood.Likelihood.of(observed), self.rank
         descent = optimize.descent.Descent(likelihood, self.bound, start, step=1.0)
         del start
         slices = tensor.slices.FourierSlices(observed.shape, rank=rank)
-        ball = optimize.descent.L0Ball(likelihood, self.sparsity) if self.sparsity else None
+        ball = optimize.balls.L0Ball(likelihood, self.sparsity) if self.sparsity else None
         value_range = observed.quantizer.value_range if observed.quantizer and not self.bound else None
         unit = descent.step * tensor.projections.noise_edge(observed.shape) / likelihood.deviation
 

@@ -137,7 +137,7 @@ class TNNQRPCA(Method):
         unit = descent.step * tensor.projections.noise_edge(slices.shape) / likelihood.deviation
         cap = self.l1_weight / likelihood.deviation if self.l1_weight else math.inf
         ball = (
-            optimize.descent.L1Ball(likelihood, self.l1_radius, self.bound)
+            optimize.balls.L1Ball(likelihood, self.l1_radius, self.bound)
             if self.l1_radius and not self.l1_weight
             else None
         )

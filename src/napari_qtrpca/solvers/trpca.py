@@ -15,6 +15,8 @@ from napari_qtrpca.options import option, options
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from napari_qtrpca.observation.observed import Observed
     from napari_qtrpca.tensor.slices import FourierSlices
 
@@ -56,7 +58,7 @@ class TRPCA(Method):
     def for_shape(self, shape: tuple[int, ...]) -> Self:
         return dataclasses.replace(self, weight=self.weight or self._default_weight(shape))
 
-    def steps(self, observed: Observed) -> Iterator[Step]:
+    def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.weight
         return exact_steps(
             observed, [tensor.slices.FourierSlices(observed.shape, observed.mean.dtype)], [1 / self.weight]

@@ -1,8 +1,8 @@
 """Observation models of the default method: likelihoods with the outliers integrated out."""
 
 from napari_qtrpca.auto.models.base import Belief, Model
-from napari_qtrpca.auto.models.quantized import LevelModel
-from napari_qtrpca.auto.models.unquantized import ValueModel
+from napari_qtrpca.auto.models.levels import LevelModel
+from napari_qtrpca.auto.models.values import ValueModel
 from napari_qtrpca.observation.observed import Observed
 
 __all__ = ["Belief", "Model", "model_of"]
@@ -10,6 +10,6 @@ __all__ = ["Belief", "Model", "model_of"]
 
 def model_of(observed: Observed) -> Model:
     if not observed.quantizer:
-        return ValueModel(observed)
-    model = LevelModel(observed)
-    return ValueModel(fine, model.bounds) if (fine := model.as_values()) else model
+        return ValueModel.of(observed)
+    model = LevelModel.of(observed)
+    return ValueModel.of(fine, model.bounds) if (fine := model.as_values()) else model

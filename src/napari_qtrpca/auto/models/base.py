@@ -1,6 +1,6 @@
-"""What a prior needs from an observation model."""
+"""What the loop needs from an observation model."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from numpy.typing import NDArray
 
@@ -11,49 +11,56 @@ class Belief(NamedTuple):
     """An estimate of the clean tile, float32 (planes, Y, X), and the variance of its error."""
 
     mean: NDArray
-    doubt: float
+    variance: float = 0.0
+
+
+class Decomposition(NamedTuple):
+    """A tile's parts, as (planes, Y, X) in the tile's own units. `misfit` is noise if the fit is good."""
+
+    low_rank: NDArray
+    sparse: NDArray
+    outlier_probability: NDArray
+    misfit: NDArray
 
 
 class Model(Protocol):
-    """Turns a belief into Gaussian pseudo-observations, ``mean + score / information``.
-
-    Attributes
-    ----------
-    bounds : (float, float)
-        The range of clean values.
-    linear : bool
-        Whether the score is linear in the estimate, so that a first guess needs few passes.
-    outlier_rate : float
-        The share of corrupted entries, as learned so far.
-    origin : float
-        What to add to a belief to get the tile's own units.
-    """
-
-    bounds: tuple[float, float]
-    linear: bool
-    observed: Observed
-    origin: float
+    """A likelihood with the outliers integrated out. It never changes: learning gives a new one."""
 
     @property
-    def outlier_rate(self) -> float: ...
+    def observed(self) -> Observed: ...
 
-    def first_guess(self) -> NDArray:
-        """Each entry's value from the data alone, finite everywhere."""
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of clean values."""
 
-    def rough(self) -> Belief:
-        """A cheap belief to start an image from."""
+    @property
+    def linear(self) -> bool:
+        """Whether the score is linear in the estimate, so that a first guess needs few passes."""
 
-    def learn(self, belief: Belief) -> None:
-        """Update the law of the outliers. What turns out to be one may be taken out of the belief, in place."""
+    @property
+    def origin(self) -> float:
+        """What to add to a belief to get the tile's own units."""
+
+    @property
+    def outlier_rate(self) -> float:
+        """The share of corrupted entries, as learned so far."""
+
+    def screened(self) -> tuple[Self, NDArray]:
+        """The model with the faults that show without an estimate, and each entry's value without them."""
+
+    def smoothed(self, guess: NDArray) -> tuple[Self, Belief]:
+        """A cheap belief to start an image from, and the model that goes with it."""
+
+    def learned(self, belief: Belief, number: int) -> tuple[Self, Belief]:
+        """The model with its outliers' law fitted to the belief of this pass, and that belief less any fault."""
 
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
         """New arrays: the log-likelihood's slope, which is 0 in gaps, and a valid entry's Fisher information."""
 
-    def merit(self, belief: Belief) -> NDArray:
-        """A log-likelihood at each entry, with outliers allowed for, by which beliefs are compared."""
+    def log_likelihood(self, belief: Belief) -> NDArray:
+        """At each entry, with outliers allowed for. Beliefs are compared by it."""
 
-    def split(self, belief: Belief) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-        """The clean part in the tile's own units, the sparse part, the chance of an outlier, and the misfit."""
+    def decomposition(self, belief: Belief) -> Decomposition: ...
 
     def describe(self) -> str:
         """What kinds of outliers were found, in a user's words."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.runtime.threads import Scalar, inlined, kernel
+from napari_qtrpca.auto.faults.screening import CLIPPED_HIGH, GAP, VALUE
+from napari_qtrpca.runtime.compilation import Scalar, inlined, kernel
 
-VALUE, CLIPPED_LOW, CLIPPED_HIGH, GAP, BROKEN = range(5)
 FEWEST_BANDS_TO_WIDEN = 8
 ONE, HALF = np.float32(1), np.float32(0.5)
 PLAINLY_CLEAN = np.float32(4)  # a squared deviation below which no entry is worth an exponential
@@ -66,7 +66,7 @@ def _clipped(inside: float, odds: float) -> tuple[Scalar, Scalar]:
 
 @kernel
 def weigh(
-    first: int, last: int, data: NDArray, kinds: NDArray, mean: NDArray, doubt: float, law: Law,
+    first: int, last: int, data: NDArray, kinds: NDArray, mean: NDArray, error_variance: float, law: Law,
     score: NDArray, information: NDArray, clean: NDArray, widths: NDArray,
 ) -> None:  # fmt: skip
     """Fill rows of `score`, `information`, `clean` (the chance of being no outlier) and `widths` (Y, X)."""
@@ -76,7 +76,7 @@ def weigh(
         for band in range(bands):
             seen, at, kind, stripe = data[band, y], mean[band, y], kinds[band, y], law.columns[band]
             residual, precision, square = score[band, y], information[band, y], squares[band]
-            floor, dark, row = law.floor[band] + doubt, law.dark[band], law.rows[band, y]
+            floor, dark, row = law.floor[band] + error_variance, law.dark[band], law.rows[band, y]
             for x in range(width):
                 residual[x] = seen[x] - stripe[x] - row - at[x]
                 precision[x] = ONE / (floor + law.gain * max(at[x] - law.offset, dark))

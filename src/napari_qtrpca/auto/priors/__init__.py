@@ -1,9 +1,9 @@
-"""Priors of the default method. Each turns any observation model into a series of better beliefs."""
+"""The priors of the default method, by name. Each name gives the passes to run."""
 
-from napari_qtrpca.auto.priors.base import Pass, Prior
-from napari_qtrpca.auto.priors.image import image_passes
-from napari_qtrpca.auto.priors.tubal import tubal_passes
+from collections.abc import Callable, Sequence
 
-__all__ = ["PRIORS", "Pass", "Prior"]
+from napari_qtrpca.auto.priors import patches, tubal
+from napari_qtrpca.auto.priors.base import Effort, Prior
 
-PRIORS: dict[str, Prior] = {"patches": image_passes, "tubal": tubal_passes}
+PRIORS: dict[str, Callable[[Effort, bool], Sequence[Prior]]] = {"patches": patches.schedule, "tubal": tubal.schedule}
+"""Each takes the effort, and whether the pseudo-observations will hardly change from pass to pass."""

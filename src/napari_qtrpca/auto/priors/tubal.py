@@ -1,17 +1,17 @@
-"""The low-tubal-rank prior: optimal shrinkage of each Fourier slice, inside expectation propagation."""
+"""The low-tubal-rank prior: optimal shrinkage of each Fourier slice."""
 
-import functools
 import math
-from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.models import Belief, Model
-from napari_qtrpca.auto.priors.base import Effort, Pass
+from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior, PseudoObservations
+from napari_qtrpca.options import option, options
 from napari_qtrpca.tensor.slices import FourierSlices
 
 PASSES = {"trial": 4, "fast": 8, "balanced": 20, "best": 40}
+WARM_PASSES = 3
 
 
 def optimal_shrinkage(values: NDArray, aspect: float) -> tuple[NDArray, NDArray]:
@@ -29,46 +29,28 @@ def optimal_shrinkage(values: NDArray, aspect: float) -> tuple[NDArray, NDArray]
     return kept, np.where(kept > 0, error, 0)
 
 
-def _shrunk(unit: float, aspect: float, values: NDArray) -> NDArray:
-    return unit * optimal_shrinkage(values / unit, aspect)[0]
+@options
+class Tubal(Prior):
+    """A tensor of low tubal rank."""
 
+    needs_white_noise: ClassVar[bool] = True
 
-def tubal_passes(model: Model, shape: tuple[int, ...], effort: Effort) -> Iterator[Pass]:
-    guess = model.first_guess()
-    slices, (short, long) = FourierSlices(shape, rank=4), sorted(shape[-2:])
-    span = min(model.bounds[1] - model.bounds[0], 1e15)
-    cavity = Belief(np.full_like(guess, guess.mean()), min(float(guess.var()), (span / 10) ** 2))
-    if model.linear:
-        cavity = Belief(guess, 0.0)
-    last = cavity.mean
-    for number in range(1, PASSES[effort] + 1):
-        score, information = model.score(cavity)
-        precision = float(information.mean() if model.linear else np.mean(score**2))
-        precision = max(precision, span**-2)  # levels that say nothing must not send the estimate off
-        noisy = cavity.mean + score / np.float32(precision)
-        variance = max(1 / precision - cavity.doubt, 0.05 / precision)
-        unit = math.sqrt(len(guess) * long * variance)
-        slices.decompose(noisy)
-        estimate = slices.compose(functools.partial(_shrunk, unit, short / long))
-        estimate = estimate.reshape(guess.shape)
+    warm_up: bool = option("Whether the outliers' law is still too rough to stop on.", default=False)
+
+    def denoise(self, seen: PseudoObservations, workspace: object) -> Estimate:
+        planes, height, width = seen.values.shape
+        short, long = sorted((height, width))
+        shape = (*seen.sizes.values(), height, width)
+        slices = workspace if isinstance(workspace, FourierSlices) else FourierSlices(shape, rank=4)
+        unit = math.sqrt(planes * long * seen.variance[0, 0])
+        slices.decompose(seen.values)
+        mean = slices.compose(lambda values: unit * optimal_shrinkage(values / unit, short / long)[0])
         values, weights = slices.spectrum()
-        share = float(np.clip(weights @ optimal_shrinkage(values / unit, short / long)[1] / short, 1e-4, 0.9))
-        # What the other entries say of each entry: the estimate, less the entry's own pull on it.
-        cavity = Belief((estimate - share * noisy) / np.float32(1 - share), share * variance / (1 - share))
-        if not model.linear:
-            cavity = Belief(
-                cavity.mean.clip(model.bounds[0] - span, model.bounds[1] + span), min(cavity.doubt, (span / 3) ** 2)
-            )
-        model.learn(cavity)
-        change = math.sqrt(np.mean((estimate - last) ** 2) / variance)
-        last, edge = estimate, unit * (1 + math.sqrt(short / long))
-        progress = number / PASSES[effort]
-        belief = Belief(estimate, share * variance)
-        yield Pass(
-            belief,
-            change,
-            progress,
-            slices.complete and number > 3,
-            slices.leading_values / edge,
-            slices.rank,
-        )
+        leverage = float(np.clip(weights @ optimal_shrinkage(values / unit, short / long)[1] / short, 1e-4, 0.9))
+        leading = slices.leading_values / (unit * (1 + math.sqrt(short / long)))
+        may_stop = slices.complete and not self.warm_up
+        return Estimate(mean.reshape(seen.values.shape), leverage, may_stop, leading, slices.rank, slices)
+
+
+def schedule(effort: Effort, steady: bool) -> list[Tubal]:
+    return [Tubal(warm_up=number < WARM_PASSES) for number in range(PASSES[effort])]

@@ -6,13 +6,14 @@ from scipy import stats
 from scipy.optimize import minimize_scalar
 
 import napari_qtrpca as q
-from napari_qtrpca.auto.models import Belief, model_of
-from napari_qtrpca.auto.models.quantized import pattern_chances, patterns_of
 from napari_qtrpca.observation.levels import log_chances
 from napari_qtrpca.observation.likelihood import Likelihood
+from napari_qtrpca.observation.mixture import pattern_chances, patterns_of
 from napari_qtrpca.observation.observed import Observed
 
 UNEVEN = q.Quantizer([-0.4, 0.1, 0.25], (-1, 1))
+
+
 LAWS = [(q.Logistic(0.1), stats.logistic), (q.Gaussian(0.2), stats.norm)]
 
 
@@ -80,14 +81,3 @@ def test_patterns_occur_as_often_as_their_tables_say(levels, repeats):
 
     assert len(chances) <= 1100
     assert np.cumsum(seen) == pytest.approx(np.cumsum(chances[:, 0] * whole), abs=0.02)
-
-
-def test_values_are_weighed_by_the_mixture_of_noise_and_flat_outliers():
-    values = np.linspace(-0.3, 0.6, 40).reshape(1, 1, 1, 40)
-    model = model_of(Observed(values, noise=q.Gaussian(0.1)))
-
-    score, information = model.score(Belief(np.full((1, 1, 40), -model.origin, np.float32), 0.0))
-
-    clean = 0.97 * stats.norm.pdf(values[0], 0, 0.1)
-    assert score == pytest.approx(values[0] / 0.01 * clean / (clean + 0.01 / 0.9), rel=0.01, abs=1e-3)
-    assert information == pytest.approx(100)

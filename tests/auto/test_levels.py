@@ -58,17 +58,6 @@ def test_it_tells_added_outliers_from_replaced_values():
     assert rms(results[1].low_rank, truth) < 0.025
 
 
-@pytest.mark.parametrize("noise", [q.Logistic(0.03), q.Logistic(0.08), q.Gaussian(0.1)])
-def test_grey_values_alone_give_the_quantizer_and_the_dither(noise):
-    truth = cube(24, 64, 64)
-    made, _ = levels(truth, 0.05, quantizer=q.Quantizer(SIX.boundaries, (0, 1), SIX.centres), noise=noise)
-
-    estimated = q.recover(made.data).report.estimated
-
-    assert estimated.quantizer.boundaries == pytest.approx(SIX.boundaries, abs=1e-6)
-    assert estimated.noise.variance_terms()[0] == pytest.approx(noise.variance_terms()[0], rel=0.2)
-
-
 @pytest.mark.parametrize("known", [True, False])
 @pytest.mark.parametrize(
     ("quantizer", "noise", "repeats", "most"),
@@ -89,17 +78,6 @@ def test_any_levels_dither_and_repeats(quantizer, noise, repeats, most, known):
     else:
         result = q.recover(made.data, **options | ({} if known else {"noise": None}))
         assert rms(result.low_rank, made.truth) < most * (1 if known else 1.2)
-
-
-def test_unknown_boundaries_are_found_between_the_fixed_ends():
-    true = q.Quantizer([0.2, 0.28, 0.55, 0.62, 0.8], (0, 1))
-    made, options = levels(cube(24, 80, 80), 0.05, quantizer=true)
-    guess = q.Quantizer(np.linspace(0.2, 0.8, 5), (0, 1), fit_boundaries=True)
-
-    result = q.recover(made.data, **options | {"quantizer": guess})
-
-    assert result.report.estimated.quantizer.boundaries == pytest.approx(true.boundaries, abs=0.02)
-    assert rms(result.low_rank, made.truth) < 0.025
 
 
 @pytest.mark.parametrize("shape", [(1, 64, 64), (2000, 6, 7), (40, 1, 200), (40, 200, 1), (30, 5, 5), (3, 13, 17)])

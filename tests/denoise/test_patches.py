@@ -1,37 +1,15 @@
-"""The image kernels, against slow NumPy and SciPy versions."""
+"""Matching and filtering groups of patches, against slow NumPy and SciPy versions."""
 
 import numpy as np
 import pytest
-from scipy import fft, linalg, ndimage
+from scipy import fft, linalg
 
-from napari_qtrpca.auto import artefacts
-from napari_qtrpca.auto.priors.tubal import optimal_shrinkage
-from napari_qtrpca.denoise import groups, matching, pyramid
+from napari_qtrpca.denoise import groups, matching
 from napari_qtrpca.denoise.patches import Filter, filter_patches
 
 
 def random(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (6, 1), (9, 12), (20, 37)])
-def test_pyramid_filters(shape):
-    images, binomial = random(2, *shape), np.array([1, 4, 6, 4, 1]) / 16
-    even = np.pad(images, ((0, 0), (0, shape[0] % 2), (0, shape[1] % 2)), mode="edge")
-    halves = even.reshape(2, even.shape[1] // 2, 2, -1, 2).mean(axis=(2, 4))
-    doubled = ndimage.zoom(halves, (1, 2, 2), order=1, mode="nearest", grid_mode=True)[:, : shape[0], : shape[1]]
-
-    assert pyramid.blurred(images) == pytest.approx(
-        ndimage.correlate(images, np.outer(binomial, binomial)[None], mode="nearest"), abs=1e-5
-    )
-    assert pyramid.halved(images) == pytest.approx(halves, abs=1e-5)
-    assert pyramid.add_doubled(images.copy(), halves) == pytest.approx(images + doubled, abs=1e-5)
-
-
-def test_bumps_subtract_the_running_median():
-    stack = random(9, 4, 5)
-
-    assert artefacts.bumps(stack) == pytest.approx(stack - ndimage.median_filter(stack, (5, 1, 1), mode="mirror"))
 
 
 @pytest.mark.parametrize(("shape", "border"), [((12, 12), 0), ((13, 50), 1), ((40, 21), 2)])
@@ -88,17 +66,3 @@ def test_patches_pass_through_whole_when_nothing_is_shrunk(components):
     result = filter_patches(images, images, np.ones((70, 29), np.float32), Filter(groups.THRESHOLD, 0))
 
     assert result == pytest.approx(images, abs=1e-3)
-
-
-@pytest.mark.parametrize("signal", [1.2, 3.0, 50.0])
-def test_optimal_shrinkage_predicts_its_own_error(signal):
-    rng, errors = np.random.default_rng(0), []
-    for _ in range(10):
-        truth = np.zeros((150, 300))
-        truth[0, 0] = signal
-        left, values, right = np.linalg.svd(truth + rng.normal(size=truth.shape) / 300**0.5, full_matrices=False)
-        kept, predicted = optimal_shrinkage(values[:1], 0.5)
-        errors.append([np.sum((kept * np.outer(left[:, 0], right[0]) - truth) ** 2), predicted[0]])
-
-    measured, predicted = np.mean(errors, axis=0)
-    assert measured == pytest.approx(predicted, rel=0.1)

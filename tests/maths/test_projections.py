@@ -1,4 +1,4 @@
-"""The t-SVD and the projections, against their definitions."""
+"""Projections and proximal maps, against their definitions."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import napari_qtrpca as q
 from napari_qtrpca.maths import projections
-from napari_qtrpca.tensor import slices
 
 TUBES = [(1,), (4,), (5,), (2, 3), (4, 2)]
 
@@ -21,31 +20,6 @@ def block_circulant(tensor):
 
 def random(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
-
-
-@pytest.mark.parametrize("tubes", TUBES)
-def test_algebra_is_that_of_block_circulant_matrices(tubes):
-    left, right = random(*tubes, 4, 3), random(*tubes, 3, 5, seed=1)
-    matrix = block_circulant(left)
-
-    assert block_circulant(q.t_product(left, right)) == pytest.approx(matrix @ block_circulant(right))
-    assert block_circulant(q.t_transpose(left)) == pytest.approx(matrix.T)
-    assert block_circulant(q.t_identity(3, tubes)) == pytest.approx(np.eye(matrix.shape[1]))
-    assert q.nuclear_norm(left) == pytest.approx(np.linalg.norm(matrix, "nuc") / np.prod(tubes))
-    assert q.spectral_norm(left) == pytest.approx(np.linalg.norm(matrix, 2))
-
-
-@pytest.mark.parametrize("tubes", TUBES)
-def test_t_svd_has_orthonormal_factors_and_finds_the_rank(tubes):
-    tensor = q.t_product(random(*tubes, 6, 2), random(*tubes, 2, 4, seed=1))
-
-    u, s, v = q.t_svd(tensor)
-
-    assert q.t_product(q.t_product(u, s), q.t_transpose(v)) == pytest.approx(tensor)
-    for factor in u, v:
-        assert q.t_product(q.t_transpose(factor), factor) == pytest.approx(q.t_identity(4, tubes), abs=1e-9)
-    assert s * (1 - np.eye(4)) == pytest.approx(0, abs=1e-12)
-    assert q.tubal_rank(tensor) == 2
 
 
 @pytest.mark.parametrize("tubes", [*TUBES, (331,), (18, 19)])  # the longest take the FFT, not the matrix product
@@ -82,18 +56,3 @@ def test_project_l0_keeps_the_largest_even_among_ties(values, count):
 
     assert np.count_nonzero(kept) <= count
     assert np.sum(kept**2) == sum(sorted((value**2 for value in values), reverse=True)[:count])
-
-
-@pytest.mark.parametrize("shape", [(6, 60, 80), (5, 90, 50)])
-def test_warm_subspaces_grow_to_the_exact_prox(shape):
-    tensor = 100 * q.simulate.low_rank_tensor(shape, 14) + 0.1 * random(*shape)
-    warm = slices.FourierSlices(shape, float, rank=1)
-
-    for _ in range(6):
-        warm.decompose(tensor)
-        shrunk = warm.shrunk(10.0)
-
-    assert (warm.complete, warm.rank) == (True, 14)
-    assert not any(batch.subspace.exact for batch in warm.batches)
-    assert shrunk == pytest.approx(projections.prox_nuclear(tensor, 10.0), abs=1e-6)
-    assert warm.nuclear_norm == pytest.approx(q.nuclear_norm(shrunk))

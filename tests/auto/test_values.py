@@ -1,0 +1,56 @@
+"""The default method does no harm to unquantized data."""
+
+import numpy as np
+import pytest
+
+import napari_qtrpca as q
+from scenes import cube, noisy, rms
+
+TRUTH = cube(24, 64, 72)
+
+
+def test_one_bit_frames_give_photons_a_frame():
+    frames = np.random.default_rng(0).poisson(2 * TRUTH, (8, *TRUTH.shape)) > 0
+
+    result = q.recover(frames, axes="RCYX", quantizer=q.Quantizer([0.5], (0, 2)), noise=q.Poisson(1, 0, 0))
+
+    assert rms(result.low_rank, 2 * TRUTH) < 0.07
+
+
+@pytest.mark.parametrize("offset", [-1e3, 1e9])
+def test_data_far_from_zero(offset):
+    assert rms(q.recover(noisy(TRUTH).astype(float) + offset).low_rank - offset, TRUTH) < 0.008
+
+
+def test_a_transient_keeps_its_height_in_the_clean_part():
+    y, x = np.mgrid[:64, :72]
+    transient = np.exp(-(np.arange(30.0) - 12) / 3)[:, None, None] * np.exp(-((y - 30) ** 2 + (x - 40) ** 2) / 18)
+    transient[:12] = 0
+    movie = 10 * cube(1, 64, 72) + 25 * transient
+
+    low_rank = q.recover(np.random.default_rng(0).poisson(movie), axes="TYX").low_rank
+
+    assert low_rank[12, 29:32, 39:42].mean() == pytest.approx(movie[12, 29:32, 39:42].mean(), rel=0.12)
+
+
+@pytest.mark.parametrize("bands", [slice(0, 1), slice(0, 3)])
+@pytest.mark.parametrize("deviation", [2.5, 6])
+def test_a_nearly_clean_photograph_gets_better(bands, deviation):
+    truth = np.moveaxis(np.asarray(q.read(q.samples.path_of("photograph")).data, float), -1, 0)[bands]
+
+    assert rms(q.recover(noisy(truth, deviation)).low_rank, truth) < 0.95 * deviation
+
+
+def test_the_report_says_where_structure_is_left():
+    truth = np.full((8, 96, 96), 0.5)
+    truth[:, 64:, 32:64] = cube(8, 32, 32)
+
+    good, poor = (q.recover(noisy(truth, 0.01), method).report for method in (None, q.TFQRPCA(2, 0)))
+
+    assert good.leftover == []
+    assert poor.leftover[0].region == {"C": (0, 8), "Y": (64, 96), "X": (32, 64)}
+    assert "Y 64:96, X 32:64" in poor.residual
+
+
+def test_stray_photons_make_no_dots():
+    assert q.recover(np.random.default_rng(0).poisson(0.2 * cube(8, 96, 96))).low_rank.max() < 0.35

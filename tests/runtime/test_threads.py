@@ -1,0 +1,32 @@
+"""Threads, in this process and in a forked one."""
+
+import multiprocessing
+import os
+
+import numpy as np
+import pytest
+
+import napari_qtrpca as q
+from scenes import cube, noisy
+
+DATA = noisy(cube(16, 100, 130))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("format", ["npy", "ome-zarr"])
+def test_a_forked_process_runs_as_its_parent_did(tmp_path, format):
+    np.save(tmp_path / "cube.npy", DATA)
+
+    def run(name):
+        [outcome] = q.recover_files(tmp_path / "cube.npy", tmp_path / name, format=format, threads=2)
+        return outcome.outputs[0]
+
+    first = run("parent")
+    child = multiprocessing.get_context("fork").Process(target=run, args=["child"])
+    child.start()
+    child.join(60)
+    child.kill()
+
+    assert child.exitcode == 0
+    assert np.array_equal(*(np.asarray(q.read(path).data) for path in (first, tmp_path / "child" / first.name)))
