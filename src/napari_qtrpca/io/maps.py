@@ -21,7 +21,13 @@ class Place(NamedTuple):
     wkt: str | None = None
 
 
+def is_placed(stack: Stack) -> bool:
+    """Whether the stack has a position on a map."""
+    return bool(stack.metadata.get("map"))
+
+
 def placed(stack: Stack, place: Place) -> Stack:
+    """The stack at `place`, with the scale and position that follow from it."""
     east, a, b, north, d, e = place.transform
     return stack.but(
         scale={"X": math.hypot(a, d), "Y": math.hypot(b, e)},
@@ -31,23 +37,39 @@ def placed(stack: Stack, place: Place) -> Stack:
 
 
 def cropped(stack: Stack, corner: dict[str, int]) -> Stack:
-    """The metadata of the part of a stack that begins at `corner`."""
+    """The metadata of a part of a stack.
+
+    Parameters
+    ----------
+    stack : Stack
+    corner : dict
+        By axis letter, the index in `stack` of the part's first entry.
+
+    Returns
+    -------
+    Stack
+        With the same `source`, and its position or its place on the map moved to the corner.
+    """
     if not (place := stack.metadata.get("map")):
         moved = {axis: stack.position.get(axis, 0) + at * stack.scale.get(axis, 1) for axis, at in corner.items() if at}
         return stack.but(position=stack.position | moved)
-    (east, a, b, north, d, e), row, column = place.transform, corner.get("Y", 0), corner.get("X", 0)
+    row = corner.get("Y", 0)
+    column = corner.get("X", 0)
+    if not (row or column):
+        return stack
+    east, a, b, north, d, e = place.transform
     place = place._replace(transform=(east + a * column + b * row, a, b, north + d * column + e * row, d, e))
+    # The formats' own fields still describe the whole, so the writers must derive new ones.
     envi = {key: value for key, value in stack.metadata.get("envi", {}).items() if key != "map info"}
-    return (
-        placed(stack.but(metadata=stack.metadata | {"envi": envi, "geotiff": None}), place) if row or column else stack
-    )
+    return placed(stack.but(metadata=stack.metadata | {"envi": envi, "geotiff": None}), place)
 
 
 def from_map_info(items: list[str], wkt: str) -> Place:
     """The reference pixel counts from 1, and the rotation is read as GDAL reads it."""
     column, row, east, north, width, height = map(float, items[1:7])
     named = {key.strip().lower(): value for key, _, value in (item.partition("=") for item in items[7:])}
-    angle, words = math.radians(float(named.get("rotation", 0))), [item.lower() for item in items]
+    words = [item.lower() for item in items]
+    angle = math.radians(float(named.get("rotation", 0)))
     cos, sin = math.cos(angle), math.sin(angle)
     transform = (
         east - (column - 1) * width,
@@ -77,22 +99,27 @@ def envi_system(epsg: int | None) -> tuple[str, str] | None:
     return None
 
 
-def loses_system(stack: Stack, format: str) -> bool:
-    """Whether writing this format would keep the map position but drop its coordinate system."""
-    if not (place := stack.metadata.get("map")) or stack.format == format:
+def envi_loses_system(stack: Stack) -> bool:
+    """Whether the stack has a coordinate system from a GeoTIFF that an ENVI header cannot name."""
+    if not (place := stack.metadata.get("map")):
         return False
-    if format == "envi":
-        return bool(stack.metadata.get("geotiff")) and not (place.wkt or envi_system(place.epsg))
-    named = "arbitrary" not in stack.metadata.get("envi", {}).get("map info", "arbitrary").lower()
-    return format == "geotiff" and named and not (place.wkt or place.epsg)
+    return bool(stack.metadata.get("geotiff")) and not (place.wkt or envi_system(place.epsg))
+
+
+def geotiff_loses_system(stack: Stack) -> bool:
+    """Whether the stack has a coordinate system from an ENVI header that GeoTIFF's keys cannot name."""
+    if not (place := stack.metadata.get("map")):
+        return False
+    map_info = stack.metadata.get("envi", {}).get("map info", "arbitrary")
+    return "arbitrary" not in map_info.lower() and not (place.wkt or place.epsg)
 
 
 def to_map_info(place: Place) -> str:
+    """The items of ENVI's `map info`, with the first pixel as the reference."""
     east, a, b, north, d, e = place.transform
     name, system = envi_system(place.epsg) or ("Arbitrary", "")
     angle = math.atan2(b, a)
+    width = math.hypot(a, b)
     height = math.sin(angle) * d - math.cos(angle) * e
-    return (
-        f"{name}, 1, 1, {east!r}, {north!r}, {math.hypot(a, b)!r}, {height!r}{system}"
-        + f", rotation={math.degrees(angle)!r}" * bool(angle)
-    )
+    rotation = f", rotation={math.degrees(angle)!r}" if angle else ""
+    return f"{name}, 1, 1, {east!r}, {north!r}, {width!r}, {height!r}{system}{rotation}"

@@ -2,26 +2,19 @@
 
 import json
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
+from napari_qtrpca.io.units import unit_symbol as unit_symbol
 from napari_qtrpca.stack import Stack
 
 KEY = "napari-qtrpca"
-_MICROMETRES = {"nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_SPELLINGS = (
-    {
-        spelling: symbol
-        for symbol, name in {"nm": "nano", "µm": "micro", "mm": "milli", "cm": "centi", "m": ""}.items()
-        for spelling in (symbol, *(name + ending for ending in ("meter", "meters", "metre", "metres")))
-    }
-    | dict.fromkeys(("um", "μm", "micron", "microns", "\\u00b5m"), "µm")
-    | dict.fromkeys(("sec", "second", "seconds"), "s")
-)
 
 
 class Portable(pydantic.BaseModel, ser_json_inf_nan="constants"):
+    """The fields of a `Stack` that are kept under `KEY`."""
+
     wavelengths: tuple[float, ...] | None = None
     wavelength_unit: str | None = None
     band_names: tuple[str, ...] | None = None
@@ -32,12 +25,10 @@ class Portable(pydantic.BaseModel, ser_json_inf_nan="constants"):
     units: dict[str, str] = {}
 
 
-def packed(stack: Stack) -> dict[str, Any]:
-    return {
-        KEY: Portable(**{name: getattr(stack, name) for name in Portable.model_fields}).model_dump(
-            mode="json", exclude_defaults=True
-        )
-    }
+def packed(stack: Stack) -> dict[str, pydantic.JsonValue]:
+    """The stack's metadata under `KEY`. The key is there even with nothing under it, and marks a file as ours."""
+    fields = Portable(**{name: getattr(stack, name) for name in Portable.model_fields})
+    return {KEY: fields.model_dump(mode="json", exclude_defaults=True)}
 
 
 def packed_text(stack: Stack) -> str:
@@ -45,36 +36,27 @@ def packed_text(stack: Stack) -> str:
     return re.sub("[&<>]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(packed(stack)))
 
 
-def unpacked(stack: Stack, held: Any) -> Stack:
-    """The stack with the fields that its format left empty filled from `packed` or `packed_text`."""
-    if isinstance(held, str) and held.startswith(f'{{"{KEY}"'):
-        held = json.JSONDecoder().raw_decode(held)[0]
-    if not (isinstance(held, dict) and KEY in held):
+def is_packed(notes: object) -> bool:
+    """Whether a file's free text or attributes came from `packed` or `packed_text`."""
+    if isinstance(notes, str):
+        return notes.startswith(f'{{"{KEY}"')
+    return isinstance(notes, dict) and KEY in notes
+
+
+def unpacked(stack: Stack, notes: object) -> Stack:
+    """The stack with the metadata in `notes`, if `packed` or `packed_text` made them."""
+    if isinstance(notes, str) and is_packed(notes):
+        notes = json.JSONDecoder().raw_decode(notes)[0]
+    if not (isinstance(notes, dict) and is_packed(notes)):
         return stack
-    fields = Portable.model_validate(held[KEY])
+    fields = Portable.model_validate(notes[KEY])
     # Other programs carry free text along while they crop or rescale, so the format's own geometry wins.
     geometry = {name: getattr(fields, name) | getattr(stack, name) for name in ("scale", "position", "units")}
-    bands = {len(each) for each in (fields.wavelengths, fields.band_names) if each} <= {stack.sizes["C"]}
-    kept = {name: getattr(fields, name) for name in fields.model_fields_set if bands or name == "nodata"}
+    same_bands = all(len(each) == stack.sizes["C"] for each in (fields.wavelengths, fields.band_names) if each)
+    kept = {name: getattr(fields, name) for name in fields.model_fields_set if same_bands or name == "nodata"}
     return stack.but(**kept | geometry)
 
 
 def one_line(text: str) -> str:
     """The text with line breaks and other control characters as spaces."""
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def unit_symbol(unit: str | None) -> str | None:
-    """The symbol of a unit of length or time in any usual spelling; other units as they are."""
-    text = (unit or "").strip()
-    return (
-        None
-        if text.lower() in ("", "unknown", "none", "pixel", "pixels", "index")
-        else _SPELLINGS.get(text.lower(), text)
-    )
-
-
-def converted(value: float, unit: str | None, to: str) -> float | None:
-    """A length in another unit, or `None` if `unit` is no length."""
-    symbol = unit_symbol(unit)
-    return value * (_MICROMETRES[symbol] / _MICROMETRES[to]) if symbol in _MICROMETRES else None

@@ -1,90 +1,28 @@
-"""Which reader a path needs."""
+"""Reading whatever a path names: a file of a known format, or a folder of bands."""
 
-import os
-import re
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.io import envi
-from napari_qtrpca.io.sources import reading
+from napari_qtrpca.io import folder as band_folder
+from napari_qtrpca.io import formats
+from napari_qtrpca.io.failures import needing, reading
+from napari_qtrpca.io.names import visible_in
+from napari_qtrpca.io.opening import open_as
 from napari_qtrpca.stack import Stack
 
-READERS = {
-    suffix: module
-    for module, suffixes in {
-        "tiff": ".tif .tiff .btf .tf8 .lsm",
-        "envi": ".hdr",
-        "matlab": ".mat",
-        "hdf5": ".h5 .hdf5 .hdf .he5 .nxs .nx .nx5",
-        "npy": ".npy",
-        "pictures": ".png .jpg .jpeg",
-        "nd2": ".nd2",
-        "lif": ".lif",
-        "czi": ".czi",
-    }.items()
-    for suffix in suffixes.split()
-}
-EXTRAS = {"nd2": "nd2", "liffile": "lif", "pylibCZIrw": "czi"}
-SAVED = "low_rank", "sparse"
-ZARR_MARKERS = "zarr.json", ".zarray", ".zgroup"
 
-
-def natural_order(path: Path) -> list[int | str]:
-    """A sort key that puts band2 before band10."""
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", path.name.lower()))]
-
-
-def _reader(path: Path) -> str | None:
-    if path.is_dir():
-        return "zarr" if any((path / marker).exists() for marker in ZARR_MARKERS) else "folder"
-    return READERS.get(path.suffix.lower()) or ("envi" if envi.header_of(path) else None)
-
-
-def stacks_in(folder: Path, deep: bool = True) -> list[Path]:
-    """A folder's stacks in natural order, with its subfolders that are stacks if `deep`."""
-    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    found = (path for path in visible if (deep and is_stack(path) if path.is_dir() else path.suffix.lower() in READERS))
-    return sorted(found, key=natural_order)
-
-
-def is_stack(path: Path) -> bool:
-    """Whether `path` is one stack: a file of a known format, a Zarr store, or a folder of one image a band."""
-    reader = _reader(path)
-    if reader == "folder":
-        return bool(import_module("napari_qtrpca.io.folder").is_band_folder(path))
-    return bool(reader) and (reader != "envi" or path.suffix.lower() in (".hdr", *envi.DATA_SUFFIXES))
-
-
-def identity_of(path: Path) -> Path:
-    """One path for each stack, however it was named: an ENVI pair goes by its header."""
-    return Path(
-        os.path.realpath((envi.header_of(path) if path.is_file() and _reader(path) == "envi" else None) or path)
-    )
-
-
-def files_behind(path: Path) -> list[Path]:
-    """The files that a stack may be read from, as far as their names tell."""
-    if path.is_file() and _reader(path) == "envi":
-        return [path, identity_of(path), *envi.beside(path, identity_of(path).stem, envi.DATA_SUFFIXES)]
-    return [] if path.is_dir() and _reader(path) == "folder" else [path]
-
-
-def stem_of(path: Path) -> str:
-    """The name without its format's endings."""
-    endings = "|".join(map(re.escape, [*READERS, *envi.DATA_SUFFIXES[1:], ".ome", ".zarr"]))
-    return re.sub(f"(?<=.)({endings})+$", "", path.name, flags=re.IGNORECASE)
-
-
-def is_result(path: Path) -> bool:
-    """Whether a batch wrote this file, going by its name and the report or tiles beside it."""
-    stem = stem_of(path)
-    names = (stem.removesuffix(f"_{part}") for part in SAVED if stem.endswith(f"_{part}"))
-    return any(
-        path.with_name(f"{name}_report.json").exists() or path.with_name(f".{name}_report.tiles").exists()
-        for name in names
-    )
+def _located(given: str | PathLike[str]) -> tuple[Path, formats.Format | None]:
+    """The absolute path, and its format. Only a folder can have none."""
+    path = Path(given).expanduser()
+    with reading(path):
+        path.stat()
+        path = path.resolve() if path.name in ("", "..") else path.absolute()
+        record = formats.of_path(path)
+    if record is None and not path.is_dir():
+        known = " ".join(dict.fromkeys(ending for each in formats.RECORDS for ending in each.endings))
+        raise InputError(f"{path} is not of a known format, and has no ENVI header beside it. Known: {known}")
+    return path, record
 
 
 def read(path: str | PathLike[str], variable: str | None = None) -> Stack:
@@ -93,32 +31,80 @@ def read(path: str | PathLike[str], variable: str | None = None) -> Stack:
     Parameters
     ----------
     path : path
-        TIFF (plain, OME, ImageJ, Geo, LSM), ENVI, MATLAB, HDF5, NeXus, Zarr, OME-Zarr, NumPy, PNG,
+        TIFF (plain, OME, ImageJ, Geo, LSM, Micro-Manager), ENVI, MATLAB, HDF5, NeXus, Zarr, OME-Zarr, NumPy, PNG,
         JPEG, ND2, LIF or CZI.
     variable : str, optional
-        Which array, series or scene to read from a file that holds several.
+        Which array, series, scene, position or tile to read from a file that holds several.
+
+    Returns
+    -------
+    Stack
+        With the file's shape and axes, or "?" for each axis if the file does not name them. Its `files` are the
+        opened file and then, in a fixed order, every other file that it is read from; for a folder, the bands.
+
+    Raises
+    ------
+    SeveralArrays
+        If `variable` is needed, or names none of the file's arrays. The error's `names` are the choices.
+    InputError
+        If the file is missing, damaged or of no known format, or its format's extra is not installed.
+
+    See Also
+    --------
+    variables_of
     """
-    path = Path(path).expanduser()
+    path, record = _located(path)
+    if record:
+        return open_as(record, path, variable)
     with reading(path):
-        path.stat()
-        path = path.resolve() if path.name in ("", "..") else path.absolute()
-        if (reader := _reader(path)) is None:
-            raise InputError(
-                f"{path} is not of a known format, and has no ENVI header beside it. Known: {' '.join(READERS)} .zarr"
-            )
-        try:
-            stack: Stack = import_module(f"napari_qtrpca.io.{reader}").read(path, variable)
-        except ModuleNotFoundError as error:
-            if extra := EXTRAS.get(str(error.name).partition(".")[0]):
-                raise InputError(
-                    f'Reading {path} needs the "{extra}" extra: pip install "napari-qtrpca[{extra}]"'
-                ) from None
-            raise
-    if stack.dtype.kind not in "buif":
-        raise InputError(f"{path} holds {stack.dtype}, not real numbers.")
-    # Vendors' lists sometimes describe another cube than the one in the file.
-    bands = stack.sizes["C"] if "?" not in stack.axes else -1
-    mismatched = {name: None for name in ("wavelengths", "band_names") if len(getattr(stack, name) or ()) != bands}
-    return stack.but(
-        name=stem_of(path), files=stack.files or (path,), variable=variable, format=stack.format or reader, **mismatched
-    )
+        return band_folder.read(path).but(variable=variable)
+
+
+def variables_of(path: str | PathLike[str]) -> list[str]:
+    """List a file's several positions, tiles, scenes or series, from its metadata alone.
+
+    Parameters
+    ----------
+    path : path
+        As in `read`.
+
+    Returns
+    -------
+    list of str
+        The names for ``variable=``, in the file's order. Each is a problem of its own. The list is empty if `read`
+        opens the file with no `variable`. It is also empty for a container of unlike arrays, such as an HDF5 or
+        MATLAB file, from which the user must choose.
+
+    Raises
+    ------
+    InputError
+        If the file is missing or of no known format, or if its list cannot be read. A format that never has
+        several scenes is not opened, so only `read` finds damage there.
+    """
+    path, record = _located(path)
+    if record is None or record.variables is None:
+        return []
+    with reading(path), needing(record.extra, f"Reading {path}"):
+        return record.variables(path)
+
+
+def is_stack(path: Path) -> bool:
+    """Whether `path` is for `read`: a file of a known format, a Zarr store, or a folder of one image a band."""
+    record = formats.of_path(path)
+    if path.is_dir():
+        return record is not None or band_folder.is_band_folder(path)
+    # A picture or a log that shares its stem with a header is not that header's data.
+    return record is not None and (record is formats.by_ending(path) or path.suffix.lower() in record.all_endings)
+
+
+def stacks_in(folder: Path, deep: bool = True) -> list[Path]:
+    """List a folder's stacks in natural order. A stack of several files is listed by its main file.
+
+    Parameters
+    ----------
+    folder : Path
+    deep : bool
+        Whether to list the subfolders that are stacks too.
+    """
+    paths = visible_in(folder)
+    return [path for path in paths if (deep and is_stack(path) if path.is_dir() else formats.by_ending(path))]

@@ -2,45 +2,28 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from napari_qtrpca.errors import InputError, SeveralArrays
-from napari_qtrpca.stack import window
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Report whatever a format's library raises on a damaged file as one line that names the file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
-        raise InputError(f"Could not read {path}: {reason.rstrip('.')}.") from error
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.io.failures import reading
+from napari_qtrpca.stack import Sliceable, Stack, window
 
 
-def choose(path: Path, shapes: Mapping[str, tuple[int, ...]], variable: str | None) -> str:
-    """The array that `variable` names, or else the file's only cube, or else its only image."""
-    if variable is None:
-        ranks = {name: min(sum(size > 1 for size in shape), 3) for name, shape in shapes.items()}
-        shapes = {name: shapes[name] for name, rank in ranks.items() if rank == max(*ranks.values(), 2)}
-        if len(shapes) == 1:
-            return next(iter(shapes))
-    elif (name := str(variable).strip("/")) in shapes:
-        return name
-    if not shapes:
-        raise InputError(f"{path} holds no image or cube of numbers.")
-    listed = ", ".join(f"{name!r} {shape}" for name, shape in list(shapes.items())[:30])
-    problem = "holds several arrays" if variable is None else f"has no array {variable!r}"
-    raise SeveralArrays(f"{path} {problem}. Choose with variable= one of: {listed}.", list(shapes))
+class Fillable(Protocol):
+    """An array in a file that is written a region at a time."""
+
+    def __setitem__(self, region: tuple[slice, ...], block: NDArray, /) -> None: ...
+
+
+def fill(target: Fillable, stack: Stack) -> None:
+    """Copy the dask array that a format's `write` was given into an empty file of its shape, in parallel."""
+    stack.data.store(target, lock=False)
 
 
 @dataclass(frozen=True)
@@ -63,7 +46,8 @@ class RawFile:
 
     def checked(self, slack: float = math.inf) -> "RawFile":
         """Refuse a file that is too short, or longer by `slack` bytes or more."""
-        if not 0 <= (size := self.path.stat().st_size) - self.end < slack:
+        size = self.path.stat().st_size
+        if not 0 <= size - self.end < slack:
             raise InputError(
                 f"{self.path} has {size} bytes, but its header describes {self.end}. "
                 "It is cut short, or the header is wrong."
@@ -78,6 +62,7 @@ class RawFile:
     def __setitem__(self, region: tuple[slice, ...], block: NDArray) -> None:
         """Plain writes, because a mapped page cannot report a full disk or be shared between machines."""
         block = np.ascontiguousarray(block, self.dtype)
+        # From the last axis that the block does not span, its entries are contiguous in the file.
         cut = max((axis for axis, size in enumerate(self.stored) if block.shape[axis] < size), default=0)
         corner = np.array([part.start or 0 for part in region])
         with self.path.open("r+b") as file:
@@ -91,16 +76,25 @@ class Reopened:
     """The array that ``opener(path, *arguments)`` gives, opened on first use in each process."""
 
     def __init__(
-        self, opener: Callable[..., Any], path: Path, *arguments: Any, shape: tuple[int, ...], dtype: Any
+        self,
+        opener: Callable[..., Sliceable],
+        path: Path,
+        *arguments: object,
+        shape: tuple[int, ...],
+        dtype: DTypeLike,
     ) -> None:
-        self.opener, self.path, self.arguments = opener, path, arguments
-        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
-        self._lock, self._array = threading.Lock(), None
+        self.opener = opener
+        self.path = path
+        self.arguments = arguments
+        self.shape = tuple(shape)
+        self.dtype = np.dtype(dtype)
+        self._lock = threading.Lock()
+        self._array: Sliceable | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=threading.Lock(), _array=None)
 
     def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
@@ -114,7 +108,7 @@ class Reopened:
 class Transposed:
     """An array with its axes reversed."""
 
-    source: Any
+    source: Sliceable
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -125,7 +119,29 @@ class Transposed:
         return np.dtype(self.source.dtype)
 
     def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
-        return self.source[region[::-1]].T
+        return window(self.source, region[::-1]).T
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """An array less the axes along which `index` fixes a place. It keeps those where `index` is `None`."""
+
+    source: Sliceable
+    index: tuple[int | None, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(size for size, place in zip(self.source.shape, self.index, strict=True) if place is None)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.source.dtype)
+
+    def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
+        parts = iter(region)
+        whole = tuple(next(parts, slice(None)) if place is None else slice(place, place + 1) for place in self.index)
+        fixed_axes = tuple(axis for axis, place in enumerate(self.index) if place is not None)
+        return window(self.source, whole).squeeze(fixed_axes)
 
 
 @dataclass(frozen=True)

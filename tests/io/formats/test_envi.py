@@ -22,7 +22,7 @@ def test_every_layout_by_header_or_data_file(tmp_path, interleave, dtype, byte_o
     header = write_envi(tmp_path / "a.raw", CUBE.astype(dtype), interleave, byte_order=byte_order, offset=7)
 
     for path in header, tmp_path / "a.raw":
-        assert np.array_equal(q.read(path).data, CUBE)
+        assert np.array_equal(q.read(path).data.compute(), CUBE)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_headers_as_people_save_them(tmp_path, change):
 
     stack = q.read(header)
 
-    assert np.array_equal(stack.data, CUBE)
+    assert np.array_equal(stack.data.compute(), CUBE)
     assert (stack.wavelengths, stack.wavelength_unit, stack.bad_bands, stack.nodata) == (
         tuple(range(1, 9)),
         "nm",
@@ -117,4 +117,4 @@ def test_a_mangled_header_opens_or_is_an_input_error(tmp_path, edits):
     with contextlib.suppress(q.InputError):
         stack = q.read(header)
         copy = q.read(q.write(tmp_path / "copy.hdr", stack, overwrite=True))
-        assert np.array_equal(copy.data, stack.data, equal_nan=True)
+        assert np.array_equal(copy.data.compute(), stack.data.compute(), equal_nan=True)

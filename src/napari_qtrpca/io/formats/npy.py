@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_qtrpca.io.sources import RawFile
+from napari_qtrpca.io.sources import RawFile, fill
 from napari_qtrpca.stack import Stack
 
 
@@ -19,5 +19,6 @@ def read(path: Path, variable: str | None = None) -> Stack:
     return Stack(source, "?" * len(source.shape))
 
 
-def allocate(path: Path, stack: Stack) -> RawFile:
-    return _raw(path, np.lib.format.open_memmap(path, "w+", stack.dtype, stack.shape))
+def write(path: Path, stack: Stack) -> None:
+    target = _raw(path, np.lib.format.open_memmap(path, "w+", stack.dtype, stack.shape))
+    fill(target, stack)

@@ -9,9 +9,12 @@ import numpy as np
 import zarr
 
 from napari_qtrpca.io import portable
-from napari_qtrpca.io.sources import Reopened, choose
+from napari_qtrpca.io.sources import Reopened, fill
+from napari_qtrpca.io.units import unit_symbol
+from napari_qtrpca.io.variables import Scene, choose, choose_scene, scenes_in, several_of
 from napari_qtrpca.stack import Stack, axes_from_names
 
+Node = zarr.Group | zarr.Array
 CHUNK_SIDE = 1024
 _KINDS = {"T": "time", "C": "channel"}
 _UNITS = {
@@ -31,38 +34,54 @@ def _open(path: Path, name: str) -> zarr.Array:
     return zarr.open_array(path / name, mode="r")
 
 
-def _ome(node: zarr.Group | zarr.Array) -> dict[str, Any]:
-    """Version 0.5 keeps under "ome" what 0.4 keeps at the top."""
+def _ome(node: Node) -> dict[str, Any]:
+    """The node's OME metadata, as JSON. Version 0.5 keeps under "ome" what 0.4 keeps at the top."""
     attributes: dict[str, Any] = dict(node.attrs)
     return attributes.get("ome", attributes)
 
 
-def _images(node: Any) -> Iterator[tuple[zarr.Group | zarr.Array, zarr.Array]]:
+def _images(node: Node) -> Iterator[tuple[Node, zarr.Array]]:
     """Each image and its finest array. The other levels of a pyramid, and its labels, are no images."""
     if isinstance(node, zarr.Array):
         yield node, node
-    elif "multiscales" in _ome(node):
-        yield node, node[_ome(node)["multiscales"][0]["datasets"][0]["path"]]
+    elif pyramids := _ome(node).get("multiscales"):
+        finest = node[pyramids[0]["datasets"][0]["path"]]
+        if isinstance(finest, zarr.Array):
+            yield node, finest
     else:
-        for _, member in sorted([*node.groups(), *node.arrays()], key=lambda pair: pair[0]):
-            yield from _images(member)
+        members: dict[str, Node] = dict([*node.groups(), *node.arrays()])
+        for name in sorted(members):
+            yield from _images(members[name])
 
 
-def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
+def _images_by_name(path: Path) -> dict[str, tuple[Node, zarr.Array]]:
+    return {node.path: (node, array) for node, array in _images(zarr.open(path, mode="r"))}
+
+
+def _scenes(images: dict[str, tuple[Node, zarr.Array]]) -> dict[str, Scene]:
+    """The fields of a plate or the series of a converted file. A group's plain arrays are unlike things."""
+    scenes: dict[str, Scene] = {}
+    if all(node is not array for node, array in images.values()):
+        for number, (name, (_, array)) in enumerate(images.items()):
+            scenes |= scenes_in(number, "?" * array.ndim, array.shape, position_letters="", name=name)
+    return scenes
+
+
+def _with_ome(stack: Stack, node: Node) -> Stack:
+    fields = _ome(node)
     pyramid = fields["multiscales"][0]
     listed = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", "tczyx")]
     axes = axes_from_names(axis["type"] if axis.get("type") in _KINDS.values() else axis["name"] for axis in listed)
     if not axes:
         return stack
-    scale, position = np.ones(len(axes)), np.zeros(len(axes))
+    scale = np.ones(len(axes))
+    position = np.zeros(len(axes))
     for step in (
         *pyramid["datasets"][0].get("coordinateTransformations", ()),
         *pyramid.get("coordinateTransformations", ()),
     ):
-        scale, position = (
-            scale * step.get("scale", 1),
-            position * step.get("scale", 1) + step.get("translation", 0),
-        )
+        scale = scale * step.get("scale", 1)
+        position = position * step.get("scale", 1) + step.get("translation", 0)
     symbols = {name: symbol for symbol, name in _UNITS.items()}
     units = {
         letter: symbols.get(axis["unit"], axis["unit"])
@@ -82,28 +101,41 @@ def _with_ome(stack: Stack, fields: dict[str, Any]) -> Stack:
 
 def _no_data(array: zarr.Array) -> float | None:
     """xarray's marker: an attribute in Zarr 3, where a float is in base64, and the fill value in Zarr 2."""
-    marker: Any = array.attrs.get("_FillValue", array.fill_value if "_ARRAY_DIMENSIONS" in array.attrs else None)
+    marker = array.attrs.get("_FillValue", array.fill_value if "_ARRAY_DIMENSIONS" in array.attrs else None)
     if isinstance(marker, str):
         return float(np.frombuffer(base64.b64decode(marker), "<f8")[0])
-    return None if marker is None else float(marker)
+    return float(marker) if isinstance(marker, int | float | np.number) else None
+
+
+def _axes(array: zarr.Array) -> str:
+    """The axes from Zarr 3's names for the dimensions, or else from xarray's."""
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    axes = axes_from_names(names) if isinstance(names, list | tuple) else None
+    return axes or "?" * array.ndim
+
+
+def variables(path: Path) -> list[str]:
+    return several_of(_scenes(_images_by_name(path)))
 
 
 def read(path: Path, variable: str | None = None) -> Stack:
-    images = {node.path: (node, array) for node, array in _images(zarr.open(path, mode="r"))}
-    node, array = images[
-        "" if "" in images else choose(path, {name: array.shape for name, (_, array) in images.items()}, variable)
-    ]
-    names: Any = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    images = _images_by_name(path)
+    if "" in images:
+        node, array = images[""]
+    elif scenes := _scenes(images):
+        node, array = list(images.values())[choose_scene(path, scenes, variable).series]
+    else:
+        node, array = images[choose(path, {name: each.shape for name, (_, each) in images.items()}, variable)]
     source = Reopened(_open, path, array.path, shape=array.shape, dtype=array.dtype)
-    stack = Stack(source, (names and axes_from_names(names)) or "?" * array.ndim, nodata=_no_data(array))
-    return portable.unpacked(stack if node is array else _with_ome(stack, _ome(node)), dict(node.attrs))
+    stack = Stack(source, _axes(array), nodata=_no_data(array))
+    return portable.unpacked(stack if node is array else _with_ome(stack, node), dict(node.attrs))
 
 
-def allocate(path: Path, stack: Stack) -> zarr.Array:
+def write(path: Path, stack: Stack) -> None:
     names = [axis.lower() for axis in stack.axes]
     axes = [{"name": axis.lower(), "type": _KINDS.get(axis, "space")} for axis in stack.axes]
     for axis, fields in zip(stack.axes, axes, strict=True):
-        if axis != "C" and (unit := _UNITS.get(portable.unit_symbol(stack.units.get(axis)) or "")):
+        if axis != "C" and (unit := _UNITS.get(unit_symbol(stack.units.get(axis)) or "")):
             fields["unit"] = unit
     steps = [
         {"type": "scale", "scale": [stack.scale.get(axis, 1.0) for axis in stack.axes]},
@@ -120,6 +152,7 @@ def allocate(path: Path, stack: Stack) -> zarr.Array:
         attributes={"ome": {"version": "0.5", "multiscales": [pyramid]}, **portable.packed(stack)},
     )
     # A chunk must lie in one of the blocks that are written, or two workers would share it.
-    *_, rows, columns = stack.source.chunksize
+    rows, columns = map(int, stack.data.chunksize[-2:])
     chunks = (1,) * (len(names) - 2) + (rows, min(columns, CHUNK_SIDE))
-    return group.create_array("0", shape=stack.shape, dtype=stack.dtype, chunks=chunks, dimension_names=names)
+    target = group.create_array("0", shape=stack.shape, dtype=stack.dtype, chunks=chunks, dimension_names=names)
+    fill(target, stack)

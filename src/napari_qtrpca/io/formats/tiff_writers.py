@@ -1,0 +1,99 @@
+"""Writing TIFF: an empty, uncompressed file first, whose pixels are then filled in place."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import tifffile
+
+from napari_qtrpca.io import portable
+from napari_qtrpca.io.sources import RawFile, fill
+from napari_qtrpca.io.units import converted, is_length, unit_symbol
+from napari_qtrpca.stack import Stack
+
+LARGEST_CLASSIC = (1 << 32) - (1 << 26)
+"""The 4 GB that 32-bit offsets reach, less room for the metadata."""
+PAGE_DIRECTORY_BYTES = 512
+OME_TIME_UNITS = {"ns", "µs", "ms", "s", "min", "h"}
+IMAGEJ_UNIT_KEYS = {"X": "unit", "Y": "yunit", "Z": "zunit", "T": "tunit"}
+IMAGEJ_STEP_KEYS = {"Z": "spacing", "T": "finterval"}
+
+
+def _is_big(stack: Stack) -> bool:
+    planes = math.prod(stack.shape[:-2])
+    return math.prod(stack.shape) * stack.dtype.itemsize + PAGE_DIRECTORY_BYTES * planes > LARGEST_CLASSIC
+
+
+def write_pages(path: Path, stack: Stack, **options: Any) -> None:
+    """Write a stack whose last axes are YX. `options` go to `tifffile.imwrite`."""
+    options = {"bigtiff": _is_big(stack), "photometric": "minisblack", "ome": False, **options}
+    extent = tifffile.imwrite(path, shape=stack.shape, dtype=stack.dtype, byteorder="<", returnoffset=True, **options)
+    assert extent, "uncompressed pixels are contiguous"
+    fill(RawFile(path, extent[0], stack.shape, stack.dtype.newbyteorder("<")), stack)
+
+
+def write_plain(path: Path, stack: Stack) -> None:
+    write_pages(path, stack, metadata={"axes": stack.axes, **portable.packed(stack)})
+
+
+def _ome_geometry(stack: Stack) -> dict[str, object]:
+    planes = math.prod(stack.shape[:-2])
+    fields: dict[str, object] = {}
+    plane_fields: dict[str, object] = {}
+    for axis in "ZYX":
+        unit = unit_symbol(stack.units.get(axis))
+        # A size with no unit would be taken as micrometres.
+        if axis not in stack.scale or not is_length(unit):
+            continue
+        fields[f"PhysicalSize{axis}"] = abs(stack.scale[axis])
+        fields[f"PhysicalSize{axis}Unit"] = unit
+        if stack.position.get(axis) and axis != "Z":
+            plane_fields[f"Position{axis}"] = [stack.position[axis]] * planes
+            plane_fields[f"Position{axis}Unit"] = [unit] * planes
+    time_unit = unit_symbol(stack.units.get("T"))
+    if "T" in stack.scale and time_unit in OME_TIME_UNITS:
+        fields |= {"TimeIncrement": stack.scale["T"], "TimeIncrementUnit": time_unit}
+    return fields | {"Plane": plane_fields}
+
+
+def _ome_channels(stack: Stack) -> dict[str, object]:
+    fields: dict[str, object] = {}
+    if stack.band_names:
+        fields["Name"] = [portable.one_line(name) for name in stack.band_names]
+    nanometres = [converted(each, stack.wavelength_unit, "nm") or 0 for each in stack.wavelengths or ()]
+    if nanometres and min(nanometres) > 0:
+        fields["EmissionWavelength"] = nanometres
+        fields["EmissionWavelengthUnit"] = ["nm"] * len(nanometres)
+    return fields
+
+
+def write_ome(path: Path, stack: Stack) -> None:
+    """OME has no axis for repeats, so R is stored as its tiles. The notes in the description tell them apart."""
+    fields = {
+        "axes": stack.axes,
+        "Description": portable.packed_text(stack),
+        "Channel": _ome_channels(stack),
+        **_ome_geometry(stack),
+    }
+    write_pages(path, stack, ome=True, metadata={key: value for key, value in fields.items() if value})
+
+
+def _imagej_text(text: str) -> str:
+    """The text as a value in ImageJ's description, which is ASCII lines of ``key=value``."""
+    text = portable.one_line(text).replace("µ", "u").replace("=", " ")
+    return text.encode("ascii", "replace").decode()
+
+
+def write_imagej(path: Path, stack: Stack) -> None:
+    fields: dict[str, object] = {"axes": stack.axes, "Info": portable.packed_text(stack)}
+    fields |= {key: _imagej_text(stack.units[axis]) for axis, key in IMAGEJ_UNIT_KEYS.items() if axis in stack.units}
+    fields |= {key: stack.scale[axis] for axis, key in IMAGEJ_STEP_KEYS.items() if axis in stack.scale}
+    for axis, position in stack.position.items():
+        if position and axis in "ZYX":
+            fields[f"{axis.lower()}origin"] = -position / stack.scale.get(axis, 1)
+    if stack.band_names:
+        fields["Labels"] = list(stack.band_names) * (stack.sizes["T"] * stack.sizes["Z"])
+    resolution = tuple(1 / abs(stack.scale.get(axis, 1)) for axis in "XY")
+    # ImageJ reads no BigTIFF, but does read a large file with one page's directory.
+    truncate = _is_big(stack)
+    write_pages(path, stack, imagej=True, bigtiff=False, truncate=truncate, resolution=resolution, metadata=fields)

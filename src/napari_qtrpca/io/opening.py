@@ -1,0 +1,36 @@
+"""Opening a path with its format's reader, and the checks that hold for every reader."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.io.failures import needing, reading
+from napari_qtrpca.io.formats import Format
+from napari_qtrpca.io.names import stem_of
+from napari_qtrpca.stack import Stack
+
+
+def _in_fixed_order(opened: Path, files: Iterable[Path]) -> tuple[Path, ...]:
+    """The opened file, then each other file once, sorted. A run's fingerprint must not depend on a reader's order."""
+    others = {os.path.realpath(file): file for file in sorted(set(files))}
+    others.pop(os.path.realpath(opened), None)
+    return opened, *others.values()
+
+
+def open_as(record: Format, path: Path, variable: str | None = None) -> Stack:
+    """Open `path`, which is absolute, as a file of the format `record`. See `read`."""
+    with reading(path), needing(record.extra, f"Reading {path}"):
+        stack = record.read(path, variable)
+    if stack.dtype.kind not in "buif":
+        raise InputError(f"{path} holds {stack.dtype}, not real numbers.")
+    # Vendors' lists sometimes describe another cube than the one in the file.
+    bands = None if "?" in stack.axes else stack.sizes["C"]
+    return stack.but(
+        name=stem_of(path),
+        wavelengths=stack.wavelengths if len(stack.wavelengths or ()) == bands else None,
+        band_names=stack.band_names if len(stack.band_names or ()) == bands else None,
+        format=stack.format or record.name,
+        files=_in_fixed_order(path, stack.files),
+        variable=variable,
+    )

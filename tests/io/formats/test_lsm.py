@@ -1,0 +1,43 @@
+"""Zeiss LSM."""
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_qtrpca as q
+
+COUNTS = np.random.default_rng(0).integers(1, 4000, (3, 8, 16, 20)).astype(np.uint16)
+
+
+def write_lsm(path, planes, **dimensions):
+    """Each of the CYX planes is followed by its thumbnail."""
+    info = np.zeros(1, tifffile.TIFF.CZ_LSMINFO)
+    fields = {"MagicNumber": 67127628, "StructureSize": info.itemsize, "DimensionTime": 1}
+    fields |= {"DimensionX": 20, "DimensionY": 16, "DimensionZ": 3, "DimensionChannels": 8}
+    fields |= {"VoxelSizeX": 2e-7, "VoxelSizeY": 2e-7, "VoxelSizeZ": 1e-6}
+    for name, value in (fields | dimensions).items():
+        info[name] = value
+    tag = (34412, "B", info.itemsize, info.tobytes(), True)
+    thumbnail = np.zeros((3, 4, 4), np.uint8)
+    with tifffile.TiffWriter(path) as file:
+        for plane in planes:
+            file.write(plane, planarconfig="separate", photometric="minisblack", metadata=None, extratags=[tag])
+            file.write(thumbnail, planarconfig="separate", photometric="rgb", metadata=None, subfiletype=1)
+    return path
+
+
+def test_lsm(tmp_path, assert_holds):
+    assert_holds(stack := q.read(write_lsm(tmp_path / "a.lsm", COUNTS)), COUNTS, "ZCYX")
+    assert stack.scale == pytest.approx({"Z": 1, "Y": 0.2, "X": 0.2})
+
+
+@pytest.mark.parametrize(
+    ("tiles", "positions", "names"), [(2, 1, ["0", "1"]), (1, 2, ["0", "1"]), (2, 2, ["0-0", "0-1", "1-0", "1-1"])]
+)
+def test_tiles_and_positions_stay_apart(tmp_path, assert_apart, tiles, positions, names):
+    volumes = {name: COUNTS + number for number, name in enumerate(names)}
+    planes = np.concatenate(list(volumes.values()))
+
+    path = write_lsm(tmp_path / "a.lsm", planes, DimensionM=tiles, DimensionP=positions)
+
+    assert_apart(path, volumes, "ZCYX")
