@@ -47,8 +47,8 @@ contributions:
     - command: napari-qtrpca.read
       accepts_directories: false
       filename_patterns:
-        ["*.lsm", "*.hdr", "*.bil", "*.bip", "*.bsq", "*.img", "*.dat", "*.raw", "*.mat", "*.h5", "*.hdf5",
-         "*.he5", "*.nxs", "*.nx", "*.nd2", "*.lif", "*.czi"]
+        ["*.lsm", "*.hdr", "*.img", "*.dat", "*.raw", "*.bin", "*.bsq", "*.bil", "*.bip", "*.cube", "*.hyspex",
+         "*.envi", "*.h5", "*.hdf5", "*.hdf", "*.he5", "*.nxs", "*.nx", "*.nx5", "*.mat", "*.nd2", "*.lif", "*.czi"]
   writers:
     - command: napari-qtrpca.write_ome_tiff
       display_name: OME-TIFF
