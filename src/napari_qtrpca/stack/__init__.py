@@ -1,0 +1,20 @@
+"""Data with named axes, and what is known about it."""
+
+from napari_qtrpca.stack.arrays import Sliceable, as_dask, rearranged, window
+from napari_qtrpca.stack.axes import AXES, assigned_axes, axes_from_names, checked_axes, guess_axes
+from napari_qtrpca.stack.stack import Stack
+from napari_qtrpca.stack.stamps import Stamp
+
+__all__ = [
+    "AXES",
+    "Sliceable",
+    "Stack",
+    "Stamp",
+    "as_dask",
+    "assigned_axes",
+    "axes_from_names",
+    "checked_axes",
+    "guess_axes",
+    "rearranged",
+    "window",
+]

@@ -1,0 +1,93 @@
+"""Reading any array a region at a time."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import dask.array
+    from numpy.typing import ArrayLike
+
+Array = TypeVar("Array", bound="np.ndarray | dask.array.Array")
+
+
+class Sliceable(Protocol):
+    """An array that is read a region at a time: NumPy, dask, zarr, or one of this package's lazy readers."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, region: tuple[slice, ...], /) -> ArrayLike: ...
+
+
+def window(array: Sliceable, region: tuple[slice, ...]) -> np.ndarray:
+    """Read a region of any array into memory, in the machine's byte order. Masks are kept."""
+    part = array[region]
+    if hasattr(part, "dask"):
+        # The caller is itself one of many tasks, so it brings its own thread.
+        part = cast("dask.array.Array", part).compute(scheduler=_scheduler_for(part))
+    block = np.asanyarray(part)
+    return block.astype(block.dtype.newbyteorder("="), copy=False)
+
+
+def _scheduler_for(array: object) -> str | None:
+    """A cluster's own scheduler for an array that lives there, and otherwise this thread."""
+    cluster = sys.modules.get("distributed")
+    return None if cluster and cluster.futures_of(array) else "synchronous"
+
+
+def as_dask(source: Sliceable, axes: str, chunks: list[int] | None = None) -> dask.array.Array:
+    """A dask array over `source` that reads only what is asked for, a plane or so at a time."""
+    import dask.array as da
+
+    dtype = np.dtype(source.dtype).newbyteorder("=")
+    if isinstance(source, da.Array):
+        return source.astype(dtype).rechunk(chunks or source.chunks)
+    planes = [axis in "YX" or (axis == "?" and place >= len(axes) - 2) for place, axis in enumerate(axes)]
+    pixels = np.prod([size for size, plane in zip(source.shape, planes, strict=True) if plane], dtype=float)
+    depth = max(int((1 << 22) // max(pixels, 1)), 1)
+    deepest = max((place for place, plane in enumerate(planes) if not plane), default=-1)
+    chunks = chunks or [4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)]
+    return da.from_array(
+        _Windows(source, dtype), chunks, name=False, fancy=False, meta=np.empty((0,) * len(axes), dtype)
+    )
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Keeps dask from copying or hashing a memory-mapped source, and serves whole numbers as indices."""
+
+    source: Sliceable
+    dtype: np.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.source.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, index: tuple[int | slice, ...]) -> np.ndarray:
+        index = (*index, *[slice(None)] * (self.ndim - len(index)))
+        picks = [range(size)[each] for size, each in zip(self.shape, index, strict=True)]
+        spans = [range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks]
+        if not all(spans):
+            return np.empty([len(pick) for pick in picks if isinstance(pick, range)], self.dtype)
+        block = window(self.source, tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans))
+        return block[tuple(0 if isinstance(pick, int) else slice(None, None, pick.step) for pick in picks)]
+
+
+def rearranged(array: Array, axes: str, order: str) -> Array:
+    """A view with the axes `order`. Axes that it lacks have length 1, as must those that it drops."""
+    kept = [axis for axis in axes if axis in order]
+    view = array[tuple(slice(None) if axis in order else 0 for axis in axes)]
+    view = view.transpose([kept.index(axis) for axis in order if axis in kept])
+    return cast(Array, view[tuple(slice(None) if axis in kept else None for axis in order)])

@@ -1,0 +1,103 @@
+"""An array with named axes and its metadata."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from napari_qtrpca.stack.arrays import Sliceable, as_dask
+from napari_qtrpca.stack.axes import AXES, checked_axes, guess_axes
+from napari_qtrpca.stack.stamps import Stamp
+
+if TYPE_CHECKING:
+    import dask.array
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """An array with named axes and its metadata.
+
+    Attributes
+    ----------
+    source : array-like
+        The raw values: anything with `shape`, `dtype` and slicing. `data` is the same as a dask array.
+    axes : str
+        A letter of R, T, Z, C, Y, X for each dimension, or "?" for each if the file does not say.
+    wavelengths, wavelength_unit, band_names
+        Of the bands along C.
+    bad_bands : tuple of int
+        Bands that the file marks as unusable, counted from 0.
+    nodata : float or None
+        The value that stands for a missing one.
+    scale, position, units : dict
+        By axis letter: the size of a step, the first entry's coordinate, and the unit of both.
+    metadata : dict
+        The format's other fields, such as map information, which its writer carries over.
+    format : str
+        The name of the format that it was read from.
+    files, variable
+        Everything that it was read from, and `variable` the array that was chosen there.
+    stamps : tuple of Stamp
+        The state of each of `files` when the stack was opened. It is filled in.
+    """
+
+    source: Sliceable
+    axes: str
+    name: str = "stack"
+    wavelengths: tuple[float, ...] | None = None
+    wavelength_unit: str | None = None
+    band_names: tuple[str, ...] | None = None
+    bad_bands: tuple[int, ...] = ()
+    nodata: float | None = None
+    scale: dict[str, float] = field(default_factory=dict)
+    position: dict[str, float] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict, repr=False)
+    format: str = ""
+    files: tuple[Path, ...] = ()
+    variable: str | None = None
+    stamps: tuple[Stamp, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        known = {stamp.path: stamp for stamp in self.stamps}
+        paths = (Path(path).absolute() for path in self.files)
+        object.__setattr__(self, "stamps", tuple(known.get(path) or Stamp.of(path) for path in paths))
+        if "?" not in self.axes:
+            object.__setattr__(self, "axes", checked_axes(self.axes, self.shape))
+        if self.wavelengths is not None:
+            object.__setattr__(self, "wavelengths", tuple(map(float, self.wavelengths)) or None)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.source.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self.source.dtype).newbyteorder("=")
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The length of each of the six axes; 1 for those that the data lacks."""
+        return dict.fromkeys(AXES, 1) | dict(zip(self.axes, self.shape, strict=True))
+
+    @cached_property
+    def data(self) -> dask.array.Array:
+        return as_dask(self.source, self.axes)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields replaced."""
+        return dataclasses.replace(self, **changes)
+
+    def named(self, axes: str | None = None) -> Self:
+        """The stack with `axes`, else its own, else those that its shape suggests."""
+        if not axes and "?" not in self.axes:
+            return self
+        named = self.but(axes=checked_axes(axes or guess_axes(self.shape), self.shape))
+        if "?" in self.axes or named.axes.find("C") == self.axes.find("C"):
+            return named
+        return named.but(wavelengths=None, wavelength_unit=None, band_names=None, bad_bands=())
