@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from napari_qtrpca.errors import InputError
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     choices: tuple[str, ...] = ()
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):
@@ -32,7 +32,7 @@ def as_text(value: Any) -> str:
     return AUTO if value is None or value is dataclasses.MISSING else str(value)
 
 
-def _choices(annotation: Any) -> tuple[str, ...]:
+def _choices(annotation: object) -> tuple[str, ...]:
     if annotation is bool:
         return "no", "yes"
     if get_origin(annotation) is Literal:
@@ -41,9 +41,9 @@ def _choices(annotation: Any) -> tuple[str, ...]:
     return (AUTO, *get_args(literals[0])) if literals and len(get_args(annotation)) == 2 else ()
 
 
-def entries_of(kind: Any) -> list[Entry]:
+def entries_of(kind: type) -> list[Entry]:
     """The entries of an options class: its own first, and then those that every method has."""
-    hints = {name: field.annotation for name, field in kind.__pydantic_fields__.items()}
+    hints = {name: field.annotation for name, field in vars(kind)["__pydantic_fields__"].items()}
     fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in ("tolerance", "max_iterations", "tubes"))
     return [Entry(f.name, f.metadata["description"], as_text(f.default), _choices(hints[f.name])) for f in fields]
 
@@ -63,12 +63,14 @@ QUANTIZER = [
 ]
 
 
-def _value(name: str, text: str, listed: bool) -> Any:
+def _value(name: str, text: str, listed: bool) -> str | Sequence[int | str]:
     """Text as pydantic takes it: a list where the option can be one, with "3-5" for 3, 4, 5 among bands."""
     parts = [part for part in re.split(r"[\s,;]+", text.strip(" ()[]")) if part]
     if name == "protect":
         ranges = [re.fullmatch(r"(\d{1,9})-(\d{1,9})", part) for part in parts]
-        spans = [range(int(r[1]), int(r[2]) + 1) if r else [part] for r, part in zip(ranges, parts, strict=True)]
+        spans: list[Sequence[int | str]] = [
+            range(int(r[1]), int(r[2]) + 1) if r else [part] for r, part in zip(ranges, parts, strict=True)
+        ]
         if sum(map(len, spans)) > MOST_LISTED or not all(spans):
             raise InputError(f"protect: {text!r} is not a list of bands such as 3, 10-14.")
         return [band for span in spans for band in span]

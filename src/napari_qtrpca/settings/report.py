@@ -2,10 +2,11 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pydantic
 
@@ -16,6 +17,8 @@ from napari_qtrpca.solvers.base import Stop
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 1 << 24
+KEYED_BY_DATA = frozenset({"sizes", "region", "selection", "outputs"})
+"""The fields whose keys are axis letters, file names and the like, and not the names of options."""
 
 
 class Leftover(pydantic.BaseModel, frozen=True):
@@ -76,6 +79,7 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
 
     @property
     def finished(self) -> bool:
+        """Whether every tile was solved to its end, so that the results may be saved."""
         return self.stop in (Stop.CONVERGED, Stop.MAX_ITERATIONS)
 
     def settings(self, replay: bool = False) -> Settings:
@@ -102,11 +106,12 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
             if path.stat().st_size > LARGEST_FILE:
                 raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MB")
             fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+            fields = _with_lower_case_names(fields)
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a settings file: {getattr(error, 'strerror', None) or error}.") from None
         if not isinstance(fields, dict) or set(fields) & {field.name for field in dataclasses.fields(Settings)}:
             raise InputError(f'{path} must hold its settings under "given", as in {{"given": {{"axes": "CYX"}}}}.')
-        if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        if not _is_current_format(fields.get("format_version", FORMAT_VERSION)):
             raise InputError(
                 f"{path} has format_version {fields['format_version']!r}. Upgrade napari-qtrpca to read it."
             )
@@ -115,6 +120,7 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
 
 
 def settings_from(settings: Settings | Report | str | PathLike[str] | None, replay: bool = False) -> Settings:
+    """The settings that a value, a report or a file holds. With `replay`, a report's estimates are among them."""
     if settings is None and replay:
         raise InputError("replay needs the report of an earlier run as settings.")
     if settings is None or isinstance(settings, Settings):
@@ -122,9 +128,29 @@ def settings_from(settings: Settings | Report | str | PathLike[str] | None, repl
     return (settings if isinstance(settings, Report) else Report.load(settings)).settings(replay)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
+def _is_current_format(format_version: object) -> bool:
+    """Whether the number is this format's, even if it is written as text."""
+    try:
+        return float(str(format_version)) == FORMAT_VERSION
+    except ValueError:
+        return False
+
+
+def _without_repeats(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
+    fields: dict[str, object] = {}
     for key, value in pairs:
-        if fields.setdefault(key.strip().lower() if len(key) > 1 else key, value) != value:
+        if fields.setdefault(key, value) != value:
             raise ValueError(f"{key!r} is given twice, with different values")
     return fields
+
+
+def _with_lower_case_names(value: object) -> object:
+    """Parsed JSON with the names of its fields and options in lower case. Keys that are data stay as they are."""
+    if isinstance(value, list):
+        return [_with_lower_case_names(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    named = ((key.strip().lower(), held) for key, held in value.items())
+    return _without_repeats(
+        (name, held if name in KEYED_BY_DATA else _with_lower_case_names(held)) for name, held in named
+    )

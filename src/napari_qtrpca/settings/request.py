@@ -1,7 +1,7 @@
 """All that a run can be told, as one value that turns into JSON and back."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
@@ -21,10 +21,10 @@ def by_name(kinds: Mapping[str, type], name: object) -> type:
     raise InputError(f"{name!r} is not one of {', '.join(kinds)}.")
 
 
-def _one_of(kinds: Mapping[str, type], base: type) -> tuple[Any, Any]:
+def _one_of(kinds: Mapping[str, type], base: type) -> tuple[PlainValidator, PlainSerializer]:
     """Validate and serialise an options object as its fields and its class's `name`."""
 
-    def build(value: Any) -> Any:
+    def build(value: object) -> object:
         if isinstance(value, str):
             value = {"name": value}
         if isinstance(value, dict):
@@ -38,7 +38,7 @@ def _one_of(kinds: Mapping[str, type], base: type) -> tuple[Any, Any]:
     )
 
 
-def _quantizer(value: Any) -> Quantizer | bool | None:
+def _quantizer(value: object) -> Quantizer | bool | None:
     if isinstance(value, dict):
         return Quantizer(**value)
     if value is None or value is False or isinstance(value, Quantizer):
@@ -46,7 +46,7 @@ def _quantizer(value: Any) -> Quantizer | bool | None:
     raise ValueError(f"give a Quantizer, None to infer one or False for none, not {value!r}")
 
 
-def _lower_case(value: Any) -> Any:
+def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -55,7 +55,15 @@ Tile = Annotated[Annotated[int, Field(ge=SMALLEST_TILE)] | Literal["whole"] | No
 
 @options
 class Settings:
-    """The options of a run. `None` leaves one to be estimated."""
+    """The options of a run. `None` leaves one to be estimated.
+
+    Parameters
+    ----------
+    method, axes, quantizer, noise, tile
+        As in `recover`.
+    variable : str, optional
+        As in `read`.
+    """
 
     method: Annotated[Method | None, *_one_of(METHODS, Method)] = option("The method.", default=None)
     axes: str | None = option("A letter for each axis: R (repeats), T, Z, C (bands), Y and X.", default=None)

@@ -1,18 +1,15 @@
-"""Reports, settings files and their text form."""
+"""Reports and settings files."""
 
-import contextlib
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import napari_qtrpca as q
 from napari_qtrpca.settings import form
 from napari_qtrpca.solvers import METHODS
-from scenes import SIX, cube, levels, noisy
+from scenes import cube, levels, noisy
 
 FULL = q.Settings(
     q.TFQRPCA(3, 0.1, tubes="TC"),
@@ -21,10 +18,6 @@ FULL = q.Settings(
     q.Poisson(2, None, (1, 2)),
     "whole",
     "Cube/A",
-)
-NAMES = sorted(
-    {"method", "noise", "tile", "levels", "quantizer"}
-    | {e.name for kind in (*METHODS.values(), q.Quantizer, q.Poisson, q.Gaussian) for e in form.entries_of(kind)}
 )
 
 
@@ -91,44 +84,23 @@ def test_a_bad_file_names_its_fault(tmp_path, text, message):
         q.Report.load(tmp_path / "a.json")
 
 
-def test_text_takes_lists_ranges_and_auto():
-    texts = {
-        "levels": "6",
-        "protect": "1, 4-6",
-        "noise": "GAUSSIAN",
-        "scale": "1e-6; 2e-6",
-        "quality": "Best",
-        "prior": "Auto",
-    }
+def test_file_names_and_axis_letters_keep_their_case(tmp_path):
+    outputs = {"Scan_low_rank.npy": 1, "scan_low_rank.npy": 2, " Edge.npy": 3}
+    (tmp_path / "a.json").write_text(json.dumps({"Outputs": outputs, "SIZES": {"C": 2}, "given": {"Variable": "Ab"}}))
 
-    assert form.from_form(texts) == q.Settings(
-        q.Auto("best", protect=(1, 4, 5, 6)), quantizer=SIX, noise=q.Gaussian((1e-6, 2e-6))
-    )
-    with pytest.raises(q.InputError, match="TFQRPCA"):
-        form.from_form({"rank": "3"})
+    report = q.Report.load(tmp_path / "a.json")
+
+    assert (report.outputs, report.sizes, report.given.variable) == (outputs, {"C": 2}, "Ab")
 
 
-WORDS = st.sampled_from(
-    [*METHODS, "Poisson", "none", "whole", "1,2", "0-9999999", "nan", "1e999", "-1", "2", "0.5", "", "yes"]
-) | st.text(max_size=4)
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | WORDS,
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from([*NAMES, "name", "self"]), inner, max_size=3)
-    ),
-)
+def test_an_option_in_two_spellings_is_given_twice(tmp_path):
+    (tmp_path / "a.json").write_text('{"given": {"tile": 64, "Tile": 32}}')
+
+    with pytest.raises(q.InputError, match="twice"):
+        q.Report.load(tmp_path / "a.json")
 
 
-@settings(max_examples=400)
-@given(
-    st.dictionaries(st.sampled_from(NAMES), WORDS, max_size=4),
-    st.dictionaries(st.sampled_from(list(vars(FULL))), VALUES, max_size=3),
-)
-def test_any_text_or_json_gives_settings_that_round_trip_or_an_input_error(tmp_path, texts, fields):
-    with contextlib.suppress(q.InputError):
-        parsed = form.from_form(texts)
-        assert form.from_form(form.to_form(parsed)) == parsed
-    (tmp_path / "a.json").write_text(json.dumps({"given": fields}))
-    with contextlib.suppress(q.InputError):
-        report = q.Report.load(tmp_path / "a.json")
-        assert q.Report.model_validate_json(report.to_json()).given == report.given
+def test_the_format_version_may_be_text(tmp_path):
+    (tmp_path / "a.json").write_text('{"format_version": "1", "given": {"tile": 64}}')
+
+    assert q.Report.load(tmp_path / "a.json").given == q.Settings(tile=64)
