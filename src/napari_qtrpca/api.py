@@ -1,52 +1,72 @@
-"""`recover` and `iterate`."""
+"""`recover` and `iterate`, and the one way to start a run: `request_for`, and then `start`."""
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from tqdm.auto import tqdm
 
+from napari_qtrpca import io
 from napari_qtrpca.engine import run
-from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.recovery import Recovery, Update
-from napari_qtrpca.engine.schedule import default_threads
-from napari_qtrpca.engine.source import Source
-from napari_qtrpca.engine.stores import PARTS, MemoryStore
-from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs import as_stack
+from napari_qtrpca.engine.execution import Execution
+from napari_qtrpca.engine.memory_store import MemoryStore
+from napari_qtrpca.engine.recovery import Recovery
+from napari_qtrpca.engine.request import Request
+from napari_qtrpca.engine.run import Updates
+from napari_qtrpca.inputs import Data, Mask, as_mask, as_stack
 from napari_qtrpca.observation import Noise, Quantizer
-from napari_qtrpca.results import Results
-from napari_qtrpca.runtime.threads import using_threads
+from napari_qtrpca.outputs import streaming
+from napari_qtrpca.outputs.files import Existing, RunFiles
 from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import Method
 
-Updates = Generator[Update, None, None]
+
+def request_for(data: Data, settings: Settings, mask: Mask | None = None) -> Request:
+    """Open the data and the mask, and check a run on them without reading their values."""
+    return Request.checked(as_stack(data, settings.variable), settings, as_mask(mask))
 
 
-def plan_for(data: Any, settings: Settings, mask: Any = None) -> Plan:
-    """Check a run without reading its data."""
-    return Plan.checked(Source.checked(as_stack(data, settings.variable).named(settings.axes), mask), settings)
+def start(request: Request, execution: Execution, files: RunFiles | None = None) -> Updates:
+    """The updates of a run. No work is done, and no file is touched, until the first is asked for.
+
+    Parameters
+    ----------
+    request : Request
+    execution : Execution
+    files : RunFiles, optional
+        Where the results are streamed to. Without them, they are arrays in memory.
+
+    Returns
+    -------
+    generator of Update
+        The first update is a finished one only if `files` already held this run's results.
+    """
+    if files is None:
+        return _in_memory(request, execution)
+    io.refuse_inputs(files.targets, request.source.files)
+    return streaming.updates(request, files, execution)
 
 
-def estimate(plan: Plan, cancel: threading.Event | None = None) -> Plan:
-    """Settle all that is global to a run, and solve nothing."""
-    with using_threads(default_threads(), cancel):
-        return plan.estimated()
+def _in_memory(request: Request, execution: Execution) -> Updates:
+    yield from run.updates(request, MemoryStore(request), execution)
+
+
+def array_files(out: str | PathLike[str] | None, overwrite: bool) -> RunFiles | None:
+    """The files that `out=` stands for."""
+    return None if out is None else RunFiles.of_arrays(Path(out), Existing.allowing(overwrite))
 
 
 def iterate(
-    data: Any,
+    data: Data,
     method: Method | None = None,
     *,
     axes: str | None = None,
     quantizer: Quantizer | Literal[False] | None = None,
     noise: Noise | None = None,
-    mask: Any = None,
+    mask: Mask | None = None,
     tile: int | Literal["whole"] | None = None,
     out: str | PathLike[str] | None = None,
     progress: bool = False,
@@ -56,6 +76,13 @@ def iterate(
 ) -> Updates:
     """`recover`, step by step. Close the generator, or set `cancel`, to stop the run.
 
+    Parameters
+    ----------
+    data, method, axes, quantizer, noise, mask, tile, out, progress, threads, overwrite
+        As in `recover`.
+    cancel : threading.Event, optional
+        Once it is set, the run ends with one more update, whose report says "cancelled".
+
     Yields
     ------
     recovery : Recovery
@@ -63,18 +90,19 @@ def iterate(
     region : tuple of slice or None
         The part of the arrays that changed.
     """
-    plan = plan_for(data, Settings(method, axes, quantizer, noise, tile), mask)
-    return with_bar(start(plan, out, overwrite, threads=threads, live=True, cancel=cancel), progress)
+    request = request_for(data, Settings(method, axes, quantizer, noise, tile), mask)
+    execution = Execution.checked(threads, cancel, live=True)
+    return with_bar(start(request, execution, array_files(out, overwrite)), progress)
 
 
 def recover(
-    data: Any,
+    data: Data,
     method: Method | None = None,
     *,
     axes: str | None = None,
     quantizer: Quantizer | Literal[False] | None = None,
     noise: Noise | None = None,
-    mask: Any = None,
+    mask: Mask | None = None,
     tile: int | Literal["whole"] | None = None,
     out: str | PathLike[str] | None = None,
     progress: bool = False,
@@ -95,8 +123,9 @@ def recover(
         By default it is inferred from data with few distinct values. `False` says that there is none.
     noise : Gaussian, Logistic or Poisson, optional
         What is left open is estimated.
-    mask : array of bool, optional
-        True where an entry is invalid. NaN, infinities, no-data values and bad bands join it.
+    mask : array of bool or path, optional
+        True where an entry is invalid. It broadcasts to the shape of the data or of the results.
+        NaN, infinities, no-data values and bad bands join it.
     tile : int or "whole", optional
         The side of a spatial tile in pixels.
     out : path, optional
@@ -108,6 +137,17 @@ def recover(
     overwrite : bool
         Replace the results of a different run in `out`.
 
+    Returns
+    -------
+    Recovery
+        Its arrays have the data's axes less R, and ``low_rank + sparse + residual`` is the data averaged over R.
+
+    Raises
+    ------
+    InputError
+        For anything that the caller can mend, such as a bad option, a file that changes during the run, or an `out`
+        that another run is writing to.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
@@ -118,12 +158,9 @@ def recover(
     >>> bool(np.std(result.low_rank - clean) < 0.02), round(result.sparse[3, 10, 20])
     (True, 9)
     """
-    plan = plan_for(data, Settings(method, axes, quantizer, noise, tile), mask)
-    return last(with_bar(start(plan, out, overwrite, threads=threads), progress))
-
-
-def last(updates: Iterable[Update]) -> Recovery:
-    return deque(updates, maxlen=1)[0].recovery
+    request = request_for(data, Settings(method, axes, quantizer, noise, tile), mask)
+    updates = start(request, Execution.checked(threads), array_files(out, overwrite))
+    return deque(with_bar(updates, progress), maxlen=1)[0].recovery
 
 
 def with_bar(updates: Updates, shown: bool | None, label: str = "") -> Updates:
@@ -137,28 +174,3 @@ def with_bar(updates: Updates, shown: bool | None, label: str = "") -> Updates:
         for update in updates:
             bar.update(update.recovery.report.progress - bar.n)
             yield update
-
-
-def start(plan: Plan, out: str | PathLike[str] | None, overwrite: bool = False, **how: Any) -> Updates:
-    """The updates of a run whose results are arrays: in memory, or mapped from `.npy` files in `out`."""
-    if (threads := how.get("threads")) is not None and not (isinstance(threads, int) and threads > 0):
-        raise InputError(f"threads must be a whole number above 0, not {threads!r}.")
-    if out is None:
-        return run.updates(plan, lambda: MemoryStore(plan), **how)
-    files = Results(plan, {name: Path(out) / f"{name}.npy" for name in PARTS}, Path(out) / "report.json", overwrite)
-
-    def mapped(update: Update) -> Update:
-        if update.recovery.report.finished:
-            for name, path in files.paths.items():
-                setattr(update.recovery, name, np.load(path, mmap_mode="r"))
-        return update
-
-    def updates() -> Updates:
-        if report := files.finished:
-            whole = tuple(slice(0, size) for size in plan.source.result_shape)
-            yield mapped(Update(Recovery(None, None, None, report, estimate(plan)), whole))
-            return
-        with closing(files.updates(**how)) as steps:
-            yield from map(mapped, steps)
-
-    return updates()

@@ -13,5 +13,9 @@ class SeveralArrays(InputError):
         self.names = names or []
 
 
+class InUse(InputError):
+    """Another run is writing the same files."""
+
+
 class Cancelled(Exception):
     """Unwinds a computation whose run was cancelled."""

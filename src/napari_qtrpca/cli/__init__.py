@@ -1,7 +1,6 @@
 """The `qtrpca` command. A subcommand's module loads only when that subcommand is named."""
 
 from importlib import import_module
-from typing import Any
 
 import click
 
@@ -26,7 +25,7 @@ class Subcommands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(SUBCOMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except InputError as error:

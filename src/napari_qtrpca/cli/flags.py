@@ -1,8 +1,7 @@
 """A flag for each option, made from the options' own declarations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -28,7 +27,7 @@ def _entries() -> list[form.Entry]:
 
 
 def with_settings(function: Callable[..., None]) -> Callable[..., None]:
-    """Add the flags that `settings_of` reads."""
+    """Add `settings`, `replay` and a flag for each option, which are the arguments of `settings_of`."""
     for entry in reversed(_entries()):
         flag = "--" + entry.name.replace("_", "-")
         if entry.choices == ("no", "yes"):
@@ -43,9 +42,9 @@ def with_settings(function: Callable[..., None]) -> Callable[..., None]:
     )(function)
 
 
-def settings_of(flags: dict[str, Any]) -> Settings:
+def settings_of(file: Path | None, replay: bool, flags: Mapping[str, str | None]) -> Settings:
     """The settings file, overridden by the flags. Another method, noise or quantizer replaces the file's whole."""
-    stored = settings_from(flags.pop("settings"), flags.pop("replay"))
+    stored = settings_from(file, replay)
     typed = {name: text for name, text in flags.items() if text is not None}
     texts = form.to_form(stored)
     for key, held in ("method", stored.method), ("noise", stored.noise):

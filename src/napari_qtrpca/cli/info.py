@@ -1,9 +1,8 @@
 """`qtrpca info`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -35,29 +34,45 @@ def _understood(stack: Stack) -> Iterator[tuple[str, object]]:
         yield "bad bands", ", ".join(map(str, stack.bad_bands))
 
 
-def _intended(stack: Stack, settings: Settings, format: str | None) -> Iterator[tuple[str, object]]:
-    from napari_qtrpca.api import estimate, plan_for
-    from napari_qtrpca.batch import outputs_of
-    from napari_qtrpca.engine.summary import describe
+def _intended(stack: Stack, name: str, settings: Settings, format: str | None) -> Iterator[tuple[str, object]]:
+    from napari_qtrpca.api import request_for
+    from napari_qtrpca.engine import summary
+    from napari_qtrpca.engine.execution import Execution
+    from napari_qtrpca.engine.plan import Plan
+    from napari_qtrpca.outputs.files import RunFiles
 
-    plan = estimate(plan_for(stack, settings))
-    _, parts, report = outputs_of(plan.source.stack, stack.name, Path(), format)
-    size = math.prod(plan.source.result_shape) * plan.source.result_dtype.itemsize
-    yield "taken as", plan.source.stack.axes
-    yield "found", describe(plan)
-    yield "method", settings.updated(plan.estimates({})).method
-    yield "tiles", f"{len(plan.grid)}, each needing up to {plan.tile_bytes / 1e6:.0f} MB of memory"
-    yield "writes", ", ".join(f"{path} ({size / 1e6:.1f} MB)" for path in parts.values()) + f", {report}"
+    request = request_for(stack, settings)
+    files = RunFiles.named(Path(), name, request.source, format)
+    with Execution.checked().on_threads():
+        plan = Plan.resolved(request)
+    size = math.prod(request.source.result_shape) * request.source.result_dtype.itemsize
+    parts = (f"{path} ({size / 1e6:.1f} MB)" for path in files.parts.values())
+    yield "taken as", request.source.stack.axes
+    yield "found", summary.describe(plan)
+    yield "method", settings.updated(summary.estimates(plan)).method
+    yield "tiles", f"{len(request.grid)}, each needing up to {request.tile_bytes / 1e6:.0f} MB of memory"
+    yield "writes", ", ".join([*parts, str(files.report)])
+
+
+def _show(lines: Iterable[tuple[str, object]]) -> None:
+    for label, value in lines:
+        click.echo(f"{label:<12} {value}")
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @format_flag
 @with_settings
-def command(file: Path, format: str | None, **flags: Any) -> None:
+def command(file: Path, format: str | None, settings: Path | None, replay: bool, **flags: str | None) -> None:
     """Show what is understood of FILE, and what `recover` would do with the same options."""
-    settings = settings_of(flags)
-    stack = io.read(file, settings.variable)
-    for lines in _understood(stack), _intended(stack, settings, format):
-        for label, value in lines:
-            click.echo(f"{label:<12} {value}")
+    given = settings_of(settings, replay, flags)
+    from napari_qtrpca.batch.problems import problems_in
+
+    problems = problems_in([file], given.variable)
+    first = problems[0]
+    stack = io.read(file, first.position or given.variable)
+    if first.position is not None:
+        positions = ", ".join(str(problem.position) for problem in problems)
+        _show([("positions", f"{positions}. Each is recovered on its own. The first follows.")])
+    _show(_understood(stack))
+    _show(_intended(stack, first.name, given, format))

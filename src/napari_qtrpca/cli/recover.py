@@ -1,10 +1,8 @@
 """`qtrpca recover`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -51,23 +49,38 @@ def _cluster(address: str | None) -> Iterator[None]:
 @click.option("--scheduler", metavar="ADDRESS", help="Run the tiles on this dask.distributed cluster.")
 @click.option("--progress/--no-progress", default=None, help="Show a progress bar. By default, on a terminal.")
 @with_settings
-def command(inputs: tuple[str, ...], out: Path, scheduler: str | None, **flags: Any) -> None:
+def command(
+    inputs: tuple[str, ...],
+    out: Path,
+    format: str | None,
+    overwrite: bool,
+    mask: Path | None,
+    threads: int | None,
+    scheduler: str | None,
+    progress: bool | None,
+    settings: Path | None,
+    replay: bool,
+    **flags: str | None,
+) -> None:
     """Split each of INPUTS into <name>_low_rank, <name>_sparse and <name>_report.json.
 
     INPUTS are files, folders and globs. Finished inputs are skipped, and an interrupted one resumes.
+    Each stage position or scene in a file is recovered on its own, unless --variable picks one.
     Every option can be left out: it is then estimated from each input. Lists take commas.
     """
-    options = {name: flags.pop(name) for name in ("format", "overwrite", "mask", "threads", "progress")}
-    settings, counts = settings_of(flags), Counter[str]()
-    from napari_qtrpca.batch import outcomes
+    given = settings_of(settings, replay, flags)
+    from napari_qtrpca.batch import outcomes, tally
 
+    batch = outcomes(
+        inputs, out, given, mask=mask, format=format, overwrite=overwrite, threads=threads, progress=progress
+    )
+    found = []
     with _cluster(scheduler):
-        for outcome in outcomes(inputs, out, settings, **options):
-            counts[outcome.status] += 1
+        for outcome in batch:
+            found.append(outcome)
             click.echo(outcome, err=outcome.status == "failed")
-    if counts.total() > 1 or not counts["failed"]:
-        click.echo(
-            f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed. The results are in {out}."
-        )
-    if counts["failed"]:
+    failed = any(outcome.status == "failed" for outcome in found)
+    if len(found) > 1 or not failed:
+        click.echo(f"{tally(found)}. The results are in {out}.")
+    if failed:
         raise SystemExit(1)

@@ -1,1 +1,1 @@
-"""Settings from the data, tiles on dask, and the stores that they are blended into."""
+"""One run: a checked request, the plan that a sample resolves it to, tiles on dask, and the stores that blend them."""

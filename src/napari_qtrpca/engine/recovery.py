@@ -1,45 +1,49 @@
-"""The result of a run."""
+"""The result of a run. It is built, and brought up to date, only here."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
+import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.source import RESULT_AXES
+from napari_qtrpca.engine.averaged import AveragedInput, decoder_of
+from napari_qtrpca.engine.parts import INPUT_LESS
+from napari_qtrpca.engine.request import Request
+from napari_qtrpca.engine.store import Arrays
 from napari_qtrpca.settings.report import Report
-from napari_qtrpca.stack import Stack, as_dask, rearranged
+from napari_qtrpca.stack import Stack, as_dask
+
+ResultArray: TypeAlias = NDArray | da.Array
+"""A NumPy array, mapped if the results are on disk; a dask array while their tiles are still separate files."""
 
 
-@dataclass(frozen=True)
-class AveragedInput:
-    """The input in the results' units and axes: averaged over R, and NaN where it is not valid."""
+class Snapshot(NamedTuple):
+    """A run's stored parts, and its report at one moment."""
 
-    plan: Plan
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.plan.source.result_shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.plan.source.result_dtype
-
-    def __getitem__(self, wanted: tuple[slice, ...]) -> NDArray:
-        axes = self.plan.source.result_axes
-        ranges = dict(zip(axes, wanted, strict=True))
-        region = tuple(ranges.get(axis, slice(0, 1)) for axis in RESULT_AXES)
-        observed = self.plan.read(region)
-        mean = observed.mean.astype(float) * self.plan.unit
-        mean = mean if observed.known is None else np.where(observed.known, mean, np.nan)
-        return rearranged(mean.astype(self.dtype), RESULT_AXES, axes)
+    arrays: Arrays
+    report: Report
 
 
-@dataclass(eq=False)
+@dataclass
+class _Latest:
+    """The arrays and the report as one value, so that no thread sees a finished report beside stale arrays."""
+
+    state: tuple[dict[str, ResultArray], Report]
+
+
+def _exposed(snapshot: Snapshot, axes: str) -> tuple[dict[str, ResultArray], Report]:
+    arrays = snapshot.arrays.items()
+    exposed = {name: array if isinstance(array, np.ndarray) else as_dask(array, axes) for name, array in arrays}
+    return exposed, snapshot.report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Recovery:
-    """The parts of a stack, with the input's axes less R, in the data's units.
+    """The parts of a stack, such that ``observed = low_rank + sparse + residual`` at every valid entry.
+
+    Each array has the input's axes less R, and is in the data's units. It is float32, or float64 for float64
+    input. Nothing can be assigned. While its run goes on, a `Recovery` always shows the run's latest state.
 
     Attributes
     ----------
@@ -52,47 +56,101 @@ class Recovery:
     report : Report
     """
 
-    low_rank: Any = field(repr=False)
-    sparse: Any = field(repr=False)
-    outlier_probability: Any = field(repr=False)
-    report: Report = field(repr=False)
-    plan: Plan = field(repr=False)
+    request: Request
+    _latest: _Latest
+
+    @classmethod
+    def of(cls, request: Request, snapshot: Snapshot) -> "Recovery":
+        """The recovery of a run that is over."""
+        return cls(request, _Latest(_exposed(snapshot, request.source.result_axes)))
 
     def __repr__(self) -> str:
-        return f"<Recovery of {self.axes} {self.low_rank.shape}: {self.report.summary}; {self.report.stop}>"
+        shape = self.request.source.result_shape
+        return f"<Recovery of {self.axes} {shape}: {self.report.summary}; {self.report.stop}>"
+
+    @property
+    def report(self) -> Report:
+        return self._latest.state[1]
 
     @property
     def axes(self) -> str:
-        return self.plan.source.result_axes
+        return self.request.source.result_axes
 
     @property
     def like(self) -> Stack:
         """The input, whose metadata `write` carries over."""
-        return self.plan.source.stack
-
-    @cached_property
-    def observed(self) -> Any:
-        """The input in the results' units, averaged over R, as a lazy dask array."""
-        return as_dask(AveragedInput(self.plan), self.axes)
-
-    def lazy_input_less(self, *parts: Any) -> Any:
-        """`observed` less some of the parts, as a dask array."""
-        return self.observed - sum(as_dask(part, self.axes) for part in parts)
-
-    def _input_less(self, *parts: Any) -> Any:
-        if type(self.low_rank) is not np.ndarray:
-            return self.lazy_input_less(*parts)
-        return AveragedInput(self.plan)[tuple(slice(0, size) for size in self.low_rank.shape)] - sum(parts)
+        return self.request.source.stack
 
     @property
-    def despiked(self) -> Any:
+    def low_rank(self) -> ResultArray:
+        return self.part("low_rank")
+
+    @property
+    def sparse(self) -> ResultArray:
+        return self.part("sparse")
+
+    @property
+    def outlier_probability(self) -> ResultArray:
+        return self.part("outlier_probability")
+
+    @property
+    def despiked(self) -> ResultArray:
         """The input less `sparse`, with its noise left alone. Lazy if the results are on disk."""
-        return self._input_less(self.sparse)
+        return self.part("despiked")
 
     @property
-    def residual(self) -> Any:
+    def residual(self) -> ResultArray:
         """The input less both parts: the noise that was removed. Lazy if the results are on disk."""
-        return self._input_less(self.sparse, self.low_rank)
+        return self.part("residual")
+
+    @property
+    def observed(self) -> da.Array:
+        """The input, averaged over R and NaN where it is not valid, as a lazy array.
+
+        Level numbers of a given quantizer are taken to the centres of their levels, which are in the results' units.
+        """
+        return as_dask(self._input(), self.axes)
+
+    def part(self, name: str, *, lazy: bool = False) -> ResultArray:
+        """A result by name.
+
+        Parameters
+        ----------
+        name : str
+            That of one of the arrays, such as "low_rank" or "residual".
+        lazy : bool
+            Leave a result that is not stored, such as the residual, to be computed as it is read.
+        """
+        arrays = self._latest.state[0]
+        if name in arrays:
+            return arrays[name]
+        removed = [arrays[part] for part in INPUT_LESS[name]]
+        remainder: ResultArray
+        if lazy or any(type(array) is not np.ndarray for array in removed):
+            remainder = self.observed
+            removed = [as_dask(array, self.axes) for array in removed]
+        else:
+            remainder = self._input()[tuple(slice(0, size) for size in removed[0].shape)]
+        for array in removed:
+            remainder = remainder - array
+        return remainder
+
+    def _input(self) -> AveragedInput:
+        return AveragedInput(self.request.source, decoder_of(self.report))
+
+
+class Publisher:
+    """The writing end of a run's one `Recovery`. Only the run holds it."""
+
+    def __init__(self, request: Request, snapshot: Snapshot) -> None:
+        self._latest = _Latest(_exposed(snapshot, request.source.result_axes))
+        self.recovery = Recovery(request, self._latest)
+
+    def publish(self, snapshot: Snapshot) -> None:
+        self._latest.state = _exposed(snapshot, self.recovery.axes)
+
+    def publish_report(self, report: Report) -> None:
+        self._latest.state = self._latest.state[0], report
 
 
 class Update(NamedTuple):
@@ -100,3 +158,7 @@ class Update(NamedTuple):
 
     recovery: Recovery
     region: tuple[slice, ...] | None
+
+    @classmethod
+    def everywhere(cls, recovery: Recovery) -> "Update":
+        return cls(recovery, tuple(slice(0, size) for size in recovery.request.source.result_shape))

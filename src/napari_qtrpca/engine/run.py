@@ -1,93 +1,97 @@
-"""One run, from a checked plan to its last update."""
+"""One run, from a checked request to its last update."""
 
-import hashlib
-import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
-from importlib.metadata import version
-from pathlib import Path
-
-from dask.tokenize import tokenize
 
 from napari_qtrpca.engine import schedule, summary
+from napari_qtrpca.engine.execution import Execution
 from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.recovery import Recovery, Update
-from napari_qtrpca.engine.sample import draw_sample
+from napari_qtrpca.engine.recovery import Publisher, Snapshot, Update
+from napari_qtrpca.engine.request import Request
 from napari_qtrpca.engine.source import RESULT_AXES
-from napari_qtrpca.engine.stores import Store
-from napari_qtrpca.errors import Cancelled
-from napari_qtrpca.runtime.threads import using_threads
+from napari_qtrpca.engine.store import Store
+from napari_qtrpca.engine.tile_task import TileReport
+from napari_qtrpca.engine.tiles import Index
+from napari_qtrpca.errors import Cancelled, InputError
+from napari_qtrpca.runtime.threads import parallel_map
 from napari_qtrpca.settings.report import Report
 from napari_qtrpca.solvers.base import Stop
-from napari_qtrpca.stack import as_dask
+
+Updates = Generator[Update, None, None]
+Saver = Callable[[Snapshot, list[int]], Snapshot]
+"""Takes the final results and the checksum of each tile's input, and gives the results as they were saved."""
 
 
-def _stamps(path: Path) -> list[tuple[str, int, int]]:
-    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    return [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+def updates(request: Request, store: Store, execution: Execution, save: Saver | None = None) -> Updates:
+    """Estimate, solve and blend.
 
+    The first update is never a finished one. A run that is cancelled ends with a report that says so.
+    """
+    started = time.perf_counter()
+    grid = request.grid
+    publisher = Publisher(request, Snapshot(store.arrays, Report(given=request.given)))
+    recovery = publisher.recovery
 
-def fingerprint(plan: Plan) -> str:
-    """Differs when the input, the mask, the settings or this package's version does."""
-    stack = plan.source.stack
-    if stack.files:
-        identity: object = [_stamps(path) for path in stack.files]
-    else:
-        # A lazy array's token names its store, not what the store holds today.
-        identity = tokenize(stack.source, *draw_sample(plan.source, plan.tubes))
-    known = identity, stack.axes, stack.shape, stack.nodata, stack.bad_bands, tokenize(plan.source.mask)
-    return hashlib.sha256(repr((known, plan.given, version("napari-qtrpca"))).encode()).hexdigest()[:20]
-
-
-def updates(
-    plan: Plan,
-    open_store: Callable[[], Store],
-    *,
-    threads: int | None = None,
-    live: bool = False,
-    cancel: threading.Event | None = None,
-) -> Generator[Update, None, None]:
-    """Estimate, solve and blend. A run that `cancel` stops ends with a report that says so."""
-    started, threads, cancel = (
-        time.perf_counter(),
-        threads or schedule.default_threads(),
-        cancel or threading.Event(),
-    )
-    store = open_store()
-    arrays = {name: as_dask(a, plan.source.result_axes) if store.shared else a for name, a in store.arrays.items()}
-    recovery = Recovery(
-        arrays["low_rank"], arrays["sparse"], arrays.get("outlier_probability"), Report(given=plan.given), plan
-    )
-
-    def report(**fields: object) -> None:
-        recovery.report = recovery.report.model_copy(
-            update={**fields, "seconds": round(time.perf_counter() - started, 3)}
-        )
+    def timed(report: Report) -> Report:
+        return report.model_copy(update={"seconds": round(time.perf_counter() - started, 3)})
 
     try:
-        with using_threads(threads, cancel):
-            plan = recovery.plan = plan.estimated()
-        tiles = store.finished()
-        waiting, done = [index for index in plan.grid if index not in tiles], float(len(tiles))
-        report(**summary.opening(plan), progress=done / len(plan.grid))
+        with execution.on_threads():
+            plan = Plan.resolved(request)
+            tiles = _resumable(request, store)
+        tiles_done = float(len(tiles))
+        publisher.publish_report(timed(summary.opening(plan, tiles_done / len(grid))))
         yield Update(recovery, None)
-        if client := schedule.active_client():
-            news = schedule.on_cluster(client, plan, store, waiting, cancel)
-        else:
-            news = schedule.on_threads(plan, store, waiting, threads, live, cancel)
-        with closing(news):
+
+        waiting = [index for index in grid if index not in tiles]
+        with closing(schedule.solve_tiles(plan, store, waiting, execution)) as news:
             for index, tile, stored in news:
-                done += tile.progress - (tiles[index].progress if index in tiles else 0)
-                tiles[index], core = tile, dict(zip(RESULT_AXES, plan.grid.core(index), strict=True))
-                plots = tile.model_dump(include={"rank", "singular_values", "convergence"})
-                report(progress=min(done / len(plan.grid), 0.99), **plots)
+                tiles_done += tile.progress - (tiles[index].progress if index in tiles else 0)
+                tiles[index] = tile
+                publisher.publish_report(timed(summary.running(recovery.report, tile, tiles_done / len(grid))))
+                core = dict(zip(RESULT_AXES, grid.core(index), strict=True))
                 yield Update(recovery, tuple(core[axis] for axis in recovery.axes) if stored else None)
+        with execution.on_threads():
+            _check_one_input(request, tiles)
     except Cancelled:
-        report(stop=Stop.CANCELLED)
+        publisher.publish_report(timed(recovery.report.model_copy(update={"stop": Stop.CANCELLED})))
         yield Update(recovery, None)
         return
-    with using_threads(threads):
-        store.close()
-    report(**summary.closing(plan, [tiles[index] for index in plan.grid]))
-    yield Update(recovery, tuple(slice(0, size) for size in plan.source.result_shape))
+
+    with execution.on_threads(cancellable=False):
+        arrays = store.blended()
+    in_order = [tiles[index] for index in grid]
+    final = Snapshot(arrays, timed(summary.closing(recovery.report, plan, in_order)))
+    publisher.publish(save(final, [tile.checksum for tile in in_order]) if save else final)
+    yield Update.everywhere(recovery)
+
+
+def checksums(request: Request, tiles: Iterable[Index]) -> list[int]:
+    """The checksum of the input under each tile, as it is now."""
+    with request.source.unchanged():
+        return parallel_map(lambda index: request.source.read(request.grid.extent(index)).checksum(), tiles)
+
+
+def _are_of_this_input(request: Request, tiles: Mapping[Index, TileReport]) -> bool:
+    return checksums(request, tiles) == [tile.checksum for tile in tiles.values()]
+
+
+def _resumable(request: Request, store: Store) -> dict[Index, TileReport]:
+    """The tiles that an earlier run finished, or none if any of them was solved from other values."""
+    tiles = store.finished()
+    if _are_of_this_input(request, tiles):
+        return tiles
+    store.clear()
+    return {}
+
+
+def _check_one_input(request: Request, tiles: Mapping[Index, TileReport]) -> None:
+    """Raise `InputError` if the input changed while its tiles were being read."""
+    request.source.check_unchanged()
+    # An array, or a folder of chunks, has no one stamp that would show a change. It is read once more.
+    suspects = [str(stamp.path) for stamp in request.source.stamps if stamp.is_folder]
+    if not request.source.stack.files and len(tiles) > 1:
+        suspects.append("The data or its mask")
+    if suspects and not _are_of_this_input(request, tiles):
+        raise InputError(f"{suspects[0]} has changed during the run. Run again once it is complete, or on a copy.")

@@ -1,108 +1,199 @@
 """A sample spread over the stack, from which all that is global is estimated."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter
 
-from napari_qtrpca.engine.source import RESULT_AXES, Source
+from napari_qtrpca.engine.source import RESULT_AXES, Block, Region, Source
 from napari_qtrpca.engine.tiles import Grid, run_lengths
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.runtime.threads import parallel_map, spans
 
 SAMPLE_ENTRIES = 1 << 19
 SAMPLE_DEPTH = 256
+SMALLEST_SIDE = 32
+LARGEST_SIDE = 320
 SAMPLE_RUNS = 4
-SCANNED_PIXELS = 1 << 22
+FEWEST_PLANE_RUNS = 3  # the start, the middle and the end show a drift and its curvature
+SHORTEST_RUN = 16  # holds a patch, or a filter along T or Z
+
+SCANNED_ENTRIES = 1 << 26
+SCAN_BLOCK_ENTRIES = 1 << 22
+MOST_STRIPS = 32
 STRIDE = 4
 
+LEAST_VALID_SHARE = 0.1
+MOST_WINDOWS_TRIED = 64
 
-def _runs(size: int, wanted: int, most: int = SAMPLE_RUNS) -> list[slice]:
-    """A few runs of indices, about `wanted` in all, spread evenly."""
+Runs = dict[str, list[slice]]
+"""Ranges of consecutive indices along each of T, Z, C, Y and X, in increasing order and disjoint."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The crossings of a few runs along each axis, which keep both the patches and the tubal rank.
+
+    Attributes
+    ----------
+    block : Block
+        The raw values and their validity as (R, T, Z, C, Y, X), with every repeat and every channel.
+    indices : dict of ndarray
+        For each of T, Z, C, Y and X, the index in the stack of each of the sample's entries along it.
+        They increase, and step by more than 1 only where two runs join.
+    """
+
+    block: Block
+    indices: Mapping[str, NDArray]
+
+    def joins(self, axis: str) -> NDArray:
+        """The places along `axis` whose entry does not follow the one before it in the stack."""
+        return np.flatnonzero(np.diff(self.indices[axis]) > 1) + 1
+
+
+def draw_sample(source: Source, tubes: str) -> Sample:
+    """The sample of a stack whose axes `tubes` are solved together. The same stack always gives the same sample."""
+    sizes = source.stack.sizes
+    depths = run_lengths(sizes, tubes + "C", SAMPLE_DEPTH)
+    runs = {axis: _plane_runs(sizes[axis], depths[axis]) for axis in "TZ"} | {"C": [slice(0, sizes["C"])]}
+    planes = math.prod(len(_indices(runs[axis])) for axis in {*tubes, "C"})
+    pixels = int(np.clip(SAMPLE_ENTRIES // planes, SMALLEST_SIDE**2, LARGEST_SIDE**2))
+    side = math.isqrt(pixels)
+    runs["Y"] = _pixel_runs(sizes["Y"], max(side, pixels // sizes["X"]))
+    runs["X"] = _pixel_runs(sizes["X"], max(side, pixels // sizes["Y"]))
+    if len(runs["Y"]) * len(runs["X"]) > 1:
+        for axis, place in zip("YX", _most_conspicuous(source, runs), strict=True):
+            runs[axis] = _including(runs[axis], place, sizes[axis])
+
+    sample = _read(source, runs)
+    if _worth(sample) < LEAST_VALID_SHARE:
+        return _richest_window(source, depths | {"Y": 2 * side, "X": 2 * side}, sample)
+    return sample
+
+
+def _indices(runs: list[slice]) -> NDArray:
+    return np.concatenate([np.arange(run.start, run.stop) for run in runs])
+
+
+def _plane_runs(size: int, depth: int) -> list[slice]:
+    """Runs along T or Z from the first plane to the last, for tiles that hold about `depth` planes of it."""
+    if depth >= SAMPLE_RUNS * SHORTEST_RUN:
+        count, length = SAMPLE_RUNS, depth // SAMPLE_RUNS
+    else:
+        count, length = FEWEST_PLANE_RUNS, min(depth, SHORTEST_RUN)
+    if size <= max(depth, count * length):
+        return [slice(0, size)]
+    starts = ((size - length) * run // (count - 1) for run in range(count))
+    return [slice(start, start + length) for start in starts]
+
+
+def _pixel_runs(size: int, wanted: int, most: int = SAMPLE_RUNS) -> list[slice]:
+    """A few runs of rows or columns, about `wanted` in all, spread evenly. Each has an even length."""
     if size <= wanted:
         return [slice(0, size)]
-    count = min(most, max(wanted // 16, 1))
+    count = min(most, max(wanted // SHORTEST_RUN, 1))
     length = wanted // count // 2 * 2
     starts = ((2 * run + 1) * size // (2 * count) - length // 2 for run in range(count))
     return [slice(start, start + length) for start in starts]
 
 
 def _including(runs: list[slice], place: int, size: int) -> list[slice]:
-    """The runs, with the nearest one moved onto `place`."""
-    nearest = min(runs, key=lambda run: abs(run.start + run.stop - 2 * place))
-    length = nearest.stop - nearest.start
-    start = min(max(place - length // 2, 0), size - length)
-    return [slice(start, start + length) if run is nearest else run for run in runs]
+    """The runs, with the nearest one moved onto `place` as far as its neighbours allow."""
+    nearest = min(range(len(runs)), key=lambda run: abs(runs[run].start + runs[run].stop - 2 * place))
+    before, after = runs[:nearest], runs[nearest + 1 :]
+    length = runs[nearest].stop - runs[nearest].start
+    lowest = before[-1].stop if before else 0
+    highest = (after[0].start if after else size) - length
+    start = min(max(place - length // 2, lowest), highest)
+    return [*before, slice(start, start + length), *after]
 
 
-def _most_conspicuous(source: Source, planes: tuple[slice, ...]) -> tuple[int, int]:
-    """Where a few planes stand furthest from their median. An even lattice can miss the only object in a field."""
+def _scanned_planes(runs: Runs) -> list[tuple[int, int]]:
+    """A few of the sample's places along T and Z, from its first to its last."""
+    picks = []
+    for axis in "TZ":
+        indices = _indices(runs[axis])
+        places = np.linspace(0, len(indices) - 1, SAMPLE_RUNS).round().astype(int)
+        picks.append(np.unique(indices[places]).tolist())
+    return list(product(*picks))
+
+
+def _most_conspicuous(source: Source, runs: Runs) -> tuple[int, int]:
+    """The row and column where the planes stand furthest from their medians.
+
+    An even lattice can miss the only object in a field. Every channel is scanned, at a few places along T and Z.
+    """
     sizes = source.stack.sizes
-    strips = _runs(sizes["Y"], max(SCANNED_PIXELS // sizes["X"], 16), most=32)
-    places = [np.unique(np.linspace(part.start, part.stop - 1, 5).astype(int)[1:4]) for part in planes]
-    picked = {tuple(int(along[min(n, len(along) - 1)]) for along in places) for n in range(3)}
-    rows = np.concatenate([np.r_[strip][::STRIDE] for strip in strips])
+    places = _scanned_planes(runs)
+    row_entries = sizes["R"] * sizes["C"] * sizes["X"]
+    wanted = max(SCANNED_ENTRIES // (len(places) * row_entries), SAMPLE_RUNS * SHORTEST_RUN)
+    if sizes["Y"] <= wanted:
+        strips = spans(sizes["Y"], max(SCAN_BLOCK_ENTRIES // row_entries, SHORTEST_RUN))
+    else:
+        strips = _pixel_runs(sizes["Y"], wanted, MOST_STRIPS)
+
+    def read_coarsely(region: Region) -> NDArray:
+        """The first repeat as (C, Y, X), at every `STRIDE`-th row and column, and NaN in gaps."""
+        block = source.read(region)
+        lattice = np.s_[0, 0, 0, :, ::STRIDE, ::STRIDE]
+        values = block.values[lattice].astype(float)
+        return values if block.valid is None else np.where(block.valid[lattice], values, np.nan)
+
+    rows = np.concatenate([_indices([strip])[::STRIDE] for strip in strips])
     salience = np.zeros((len(rows), -(-sizes["X"] // STRIDE)))
-    for plane in sorted(picked):
-        regions = [(*(slice(at, at + 1) for at in plane), strip, slice(0, sizes["X"])) for strip in strips]
-        coarse = []
-        for values, valid in parallel_map(source.read, regions):
-            thinned = (0, 0, 0, 0, slice(None, None, STRIDE), slice(None, None, STRIDE))
-            coarse.append(np.where(True if valid is None else valid[thinned], values[thinned].astype(float), np.nan))
-        if np.isfinite(image := np.concatenate(coarse)).any():
-            # The least of each 2 x 2 is blind to spikes.
-            salience += minimum_filter(np.nan_to_num(np.abs(image / 4 - np.nanmedian(image) / 4)), 2)
+    weight = 1 / (4 * len(places) * sizes["C"])  # keeps the sums of the largest floats finite
+    for t, z in places:
+        planes = slice(t, t + 1), slice(z, z + 1), slice(0, sizes["C"])
+        regions = [(*planes, strip, slice(0, sizes["X"])) for strip in strips]
+        for image in weight * np.concatenate(parallel_map(read_coarsely, regions), axis=1):
+            if (present := image[~np.isnan(image)]).size:
+                # The least of each 2 x 2 is blind to spikes.
+                salience += minimum_filter(np.nan_to_num(np.abs(image - np.median(present))), 2)
     row, column = np.unravel_index(np.argmax(salience), salience.shape)
     return int(rows[row]), int(column) * STRIDE
 
 
-def draw_sample(source: Source, tubes: str) -> tuple[NDArray, NDArray | None]:
-    """The crossings of a few runs of rows and columns, which keep both the patches and the tubal rank."""
-    sizes = source.stack.sizes
-    lengths = run_lengths(sizes, tubes + "C", SAMPLE_DEPTH)
-    planes = tuple(slice((sizes[axis] - lengths[axis]) // 2, (sizes[axis] + lengths[axis]) // 2) for axis in "TZC")
-    pixels = int(np.clip(SAMPLE_ENTRIES // math.prod(lengths.values()), 32**2, 320**2))
-    side = math.isqrt(pixels)
-    rows = _runs(sizes["Y"], max(side, pixels // sizes["X"]))
-    columns = _runs(sizes["X"], max(side, pixels // sizes["Y"]))
+def _read(source: Source, runs: Runs) -> Sample:
+    indices = {axis: _indices(runs[axis]) for axis in RESULT_AXES}
+    shape = (source.stack.sizes["R"], *map(len, indices.values()))
+    values = np.empty(shape, source.stack.dtype)
+    valid = np.empty(shape, bool)
 
-    if len(rows) * len(columns) > 1:
-        row, column = _most_conspicuous(source, planes)
-        rows, columns = _including(rows, row, sizes["Y"]), _including(columns, column, sizes["X"])
+    def read_crossing(region: Region) -> None:
+        starts = (int(np.searchsorted(indices[axis], run.start)) for axis, run in zip(RESULT_AXES, region, strict=True))
+        places = (slice(start, start + run.stop - run.start) for start, run in zip(starts, region, strict=True))
+        target = (slice(None), *places)
+        block = source.read(region)
+        values[target] = block.values
+        valid[target] = block.valid_mask
 
-    def read_rows(part: slice) -> list[tuple[NDArray, NDArray | None]]:
-        return [source.read((*planes, part, column)) for column in columns]
-
-    blocks = parallel_map(read_rows, rows)
-    values = np.block([[values for values, _ in row] for row in blocks])
-    valid = np.block(
-        [[np.ones(values.shape, bool) if valid is None else valid for values, valid in row] for row in blocks]
-    )
-    if valid.mean() < 0.1 or np.ptp(values[valid].astype(float)) == 0:
-        values, valid = _richest(source, lengths, side, values, valid)
-    return values, None if valid.all() else valid
+    parallel_map(read_crossing, product(*(runs[axis] for axis in RESULT_AXES)))
+    return Sample(Block(values, None if valid.all() else valid), indices)
 
 
-def _richest(
-    source: Source, lengths: dict[str, int], side: int, values: NDArray, valid: NDArray
-) -> tuple[NDArray, NDArray]:
-    """Search the stack for a window with more to learn from, for a sample that fell on no-data or a blank."""
+def _worth(sample: Sample) -> float:
+    """The share of the sample that is valid, or next to nothing if it is all one value."""
+    present = sample.block.valid_values
+    share = present.size / sample.block.values.size
+    return share if present.size and present.min() < present.max() else 1e-9 * share
 
-    def worth(values: NDArray, valid: NDArray) -> float:
-        present = values[valid]
-        return valid.mean() * (1 if present.size and present.min() < present.max() else 1e-9)
 
-    steps = lengths | {"Y": 2 * side, "X": 2 * side}
-    grid = Grid(tuple(tuple(spans(source.stack.sizes[axis], steps[axis])) for axis in RESULT_AXES), 0, 2 * side)
-    places, best = list(grid), worth(values, valid)
+def _richest_window(source: Source, lengths: Mapping[str, int], best: Sample) -> Sample:
+    """Search the stack for a window with more to learn from than `best`, which fell on no-data or on a blank."""
+    cores = tuple(tuple(spans(source.stack.sizes[axis], lengths[axis])) for axis in RESULT_AXES)
+    windows = Grid(cores, margin=0, side=lengths["X"])
+    places = list(windows)
+    best_worth = _worth(best)
     for tried, place in enumerate(np.random.default_rng(0).permutation(len(places))):
-        if best > 0.1 or (best and tried >= 64):
+        if best_worth > LEAST_VALID_SHARE or (best_worth and tried >= MOST_WINDOWS_TRIED):
             break
-        [(found, known)] = parallel_map(source.read, [grid.core(places[place])])
-        known = np.ones(found.shape, bool) if known is None else known
-        if (merit := worth(found, known)) > best:
-            values, valid, best = found, known, merit
-    if not best:
+        found = _read(source, {axis: [run] for axis, run in zip(RESULT_AXES, windows.core(places[place]), strict=True)})
+        if (worth := _worth(found)) > best_worth:
+            best, best_worth = found, worth
+    if not best_worth:
         raise InputError("There is no valid data: every entry is masked, not finite, or the no-data value.")
-    return values, valid
+    return best

@@ -1,22 +1,28 @@
 """Running the tiles as dask tasks, on this machine's threads or on a cluster."""
 
+from __future__ import annotations
+
 import queue
 import sys
 import threading
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import dask
 import psutil
-from dask.system import CPU_COUNT
 
+from napari_qtrpca.engine.execution import Execution
+from napari_qtrpca.engine.parts import Split
 from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.stores import Store
-from napari_qtrpca.engine.tile_task import Split, TileReport, solve_tile
+from napari_qtrpca.engine.store import Store
+from napari_qtrpca.engine.tile_task import TileReport, solve_tile
 from napari_qtrpca.engine.tiles import Index
 from napari_qtrpca.errors import Cancelled
 from napari_qtrpca.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 POLL_SECONDS = 0.05
 
@@ -29,11 +35,14 @@ class News(NamedTuple):
     stored: bool
 
 
-def default_threads() -> int:
-    return int(dask.config.get("num_workers", None) or CPU_COUNT)
+def solve_tiles(plan: Plan, store: Store, tiles: list[Index], execution: Execution) -> Generator[News, None, None]:
+    """Solve `tiles` into `store`: on the active cluster if there is one, and otherwise on threads."""
+    if client := _active_client():
+        return on_cluster(client, plan, store, tiles, execution.cancel)
+    return on_threads(plan, store, tiles, execution)
 
 
-def active_client() -> Any:
+def _active_client() -> Client | None:
     """The `dask.distributed` client that this process has connected, if any."""
     if "distributed" not in sys.modules:
         return None
@@ -43,11 +52,11 @@ def active_client() -> Any:
         return None
 
 
-def on_threads(
-    plan: Plan, store: Store, tiles: list[Index], threads: int, live: bool, cancel: threading.Event
-) -> Generator[News, None, None]:
+def on_threads(plan: Plan, store: Store, tiles: list[Index], execution: Execution) -> Generator[News, None, None]:
     """Many tiles get a thread each; a few get all threads in turn."""
-    affordable = max(int(psutil.virtual_memory().available / 2 / plan.tile_bytes), 1)
+    threads = execution.threads
+    live = execution.live and not store.shared and len(tiles) <= 4 * threads
+    affordable = max(int(psutil.virtual_memory().available / 2 / plan.request.tile_bytes), 1)
     outer = min(threads, affordable) if len(tiles) >= 3 * threads or not len(tiles) % threads else 1
     news: queue.SimpleQueue[News | None] = queue.SimpleQueue()
     stop = threading.Event()
@@ -61,7 +70,7 @@ def on_threads(
         if stop.is_set():
             raise Cancelled
         with using_threads(threads // outer, stop):
-            report, split = solve_tile(plan, index, watch, live and not store.shared and len(tiles) <= 4 * threads)
+            report, split = solve_tile(plan, index, watch, live)
             store.put(index, split, report)
         news.put(News(index, report, True))
 
@@ -71,7 +80,7 @@ def on_threads(
         run = driver.submit(dask.compute, *tasks, scheduler="threads", pool=pool, optimize_graph=False)
         run.add_done_callback(lambda _: news.put(None))
         try:
-            while not cancel.is_set():
+            while not execution.cancel.is_set():
                 try:
                     if (item := news.get(timeout=POLL_SECONDS)) is None:
                         run.result()
@@ -94,7 +103,7 @@ def _remote_task(job: tuple[Plan, Store | None], index: Index) -> tuple[Index, T
 
 
 def on_cluster(
-    client: Any, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event
+    client: Client, plan: Plan, store: Store, tiles: list[Index], cancel: threading.Event
 ) -> Generator[News, None, None]:
     """Workers read their own tiles, and write them too unless the results are wanted in this process."""
     from distributed import as_completed

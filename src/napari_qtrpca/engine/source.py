@@ -1,16 +1,18 @@
-"""The one place where the input's axes, type, gaps and level codes are normalised."""
+"""The one place where the input's axes, type and gaps are normalised."""
 
 import math
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.observation import Quantizer
-from napari_qtrpca.runtime.threads import blockwise
-from napari_qtrpca.stack import AXES, Stack, rearranged, window
+from napari_qtrpca.stack import AXES, Stack, Stamp, rearranged, window
 
 Region = tuple[slice, ...]
 """Ranges along T, Z, C, Y and X."""
@@ -19,15 +21,54 @@ MOST = {"R": 10_000, "C": 20_000}
 MOST_VOXELS = 1 << 42
 
 
+def region_of(ranges: tuple[slice, ...], axes: str) -> Region:
+    """The region that has these `ranges` along `axes`, and the only entry of each other axis."""
+    by_axis = dict(zip(axes, ranges, strict=True))
+    return tuple(by_axis.get(axis, slice(0, 1)) for axis in RESULT_AXES)
+
+
+class Block(NamedTuple):
+    """Raw values as (R, T, Z, C, Y, X), and where they are valid, or `None` if all are."""
+
+    values: NDArray
+    valid: NDArray | None
+
+    @property
+    def valid_mask(self) -> NDArray:
+        """`valid` as an array, even if all is valid."""
+        return np.ones(self.values.shape, bool) if self.valid is None else self.valid
+
+    @property
+    def valid_values(self) -> NDArray:
+        return self.values.ravel() if self.valid is None else self.values[self.valid]
+
+    def mean(self) -> NDArray:
+        """The mean of the valid repeats as float64 (T, Z, C, Y, X), and NaN where there is none."""
+        valid = self.valid_mask
+        count = valid.sum(axis=0)
+        mean = np.zeros(count.shape)
+        for repeat, present in zip(self.values, valid, strict=True):
+            # Dividing first keeps the sum of the largest floats finite.
+            mean += np.divide(repeat, count, out=np.zeros(count.shape), where=present)
+        mean[count == 0] = np.nan
+        return mean
+
+    def checksum(self) -> int:
+        """The CRC-32 of the values and of the gaps."""
+        checksum = zlib.crc32(np.ascontiguousarray(self.values).data)
+        return checksum if self.valid is None else zlib.crc32(np.ascontiguousarray(self.valid).data, checksum)
+
+
 @dataclass(frozen=True)
 class Source:
-    """Reads any region of a stack as (R, T, Z, C, Y, X). `mask` has the stack's axes, some of length 1."""
+    """Reads any region of a stack. `mask` has the stack's axes, some of length 1."""
 
     stack: Stack
-    mask: Any = None
+    mask: Stack | None = None
 
     @classmethod
-    def checked(cls, stack: Stack, mask: Any) -> Self:
+    def checked(cls, stack: Stack, mask: Stack | None) -> Self:
+        """Raise `InputError` for a type, shape or mask that cannot be recovered. The axes must be named."""
         if stack.dtype.kind not in "buif":
             raise InputError(f"The data must be real numbers, not {stack.dtype}.")
         if not all(size > 0 for size in stack.shape):
@@ -53,73 +94,80 @@ class Source:
     def result_dtype(self) -> np.dtype:
         return np.dtype(np.float64 if self.stack.dtype.kind == "f" and self.stack.dtype.itemsize >= 8 else np.float32)
 
-    def read(self, region: Region) -> tuple[NDArray, NDArray | None]:
-        """The raw values, and where they are valid, or `None` if all are."""
-        stack, ranges = self.stack, dict(zip(AXES, (slice(0, self.stack.sizes["R"]), *region), strict=True))
-        block = window(stack.source, tuple(ranges[axis] for axis in stack.axes))
-        values, gaps = np.ma.getdata(block), [np.ma.getmask(block)]
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All that the stack and the mask are read from."""
+        return (*self.stack.files, *(self.mask.files if self.mask else ()))
+
+    @property
+    def stamps(self) -> tuple[Stamp, ...]:
+        """The state of each of `files` when it was opened."""
+        return (*self.stack.stamps, *(self.mask.stamps if self.mask else ()))
+
+    def check_unchanged(self) -> None:
+        """Raise `InputError` if a file has been written to or replaced since it was opened."""
+        for stamp in self.stamps:
+            if not stamp.is_current():
+                raise InputError(f"{stamp.path} has changed since it was opened. Open it again once it is complete.")
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Vouch that all that is read inside comes from the files as they were opened."""
+        try:
+            yield
+        except InputError:
+            self.check_unchanged()  # a change is the better explanation of a failed read
+            raise
+        self.check_unchanged()
+
+    def read(self, region: Region) -> Block:
+        """Every repeat of a region."""
+        stack = self.stack
+        ranges = dict(zip(AXES, (slice(0, stack.sizes["R"]), *region), strict=True))
+        stored = _read(stack, ranges)
+        values = np.ma.getdata(stored)
+        gaps = [np.ma.getmask(stored)]
         if values.dtype.kind == "f":
             gaps.append(~np.isfinite(values))
         if stack.nodata is not None:
             # A header's decimal number means the nearest value of the data's own type.
             with np.errstate(over="ignore"):
                 gaps.append(values == (values.dtype.type(stack.nodata) if values.dtype.kind == "f" else stack.nodata))
-        if self.mask is not None:
-            spans = (
-                ranges[axis] if size > 1 else slice(0, 1)
-                for axis, size in zip(stack.axes, self.mask.shape, strict=True)
-            )
-            gaps.append(window(self.mask, tuple(spans)) != 0)
+        if self.mask:
+            gaps.append(_read(self.mask, ranges) != 0)
         if stack.bad_bands and "C" in stack.axes:
             gaps.append(rearranged(np.isin(np.r_[ranges["C"]], stack.bad_bands), "C", stack.axes))
         valid = None
         for gap in filter(np.any, gaps):
             valid = np.broadcast_to(~gap, values.shape) if valid is None else valid & ~gap
-        return rearranged(values, stack.axes, AXES), None if valid is None else rearranged(valid, stack.axes, AXES)
+        return Block(
+            rearranged(values, stack.axes, AXES), None if valid is None else rearranged(valid, stack.axes, AXES)
+        )
+
+    def cropped(self, ranges: Mapping[str, slice]) -> Self:
+        """The part within `ranges`, which are by axis, read into memory."""
+
+        def crop(stack: Stack) -> Stack:
+            return stack.but(source=_read(stack, ranges), files=())
+
+        with self.unchanged():
+            return type(self)(crop(self.stack), crop(self.mask) if self.mask else None)
 
 
-def _aligned(mask: Any, stack: Stack) -> Any:
+def _read(stack: Stack, ranges: Mapping[str, slice]) -> NDArray:
+    """The entries within `ranges`. An axis of length 1 broadcasts, so any range gives its one entry."""
+    return window(stack.source, tuple(ranges[axis] if stack.sizes[axis] > 1 else slice(0, 1) for axis in stack.axes))
+
+
+def _aligned(mask: Stack, stack: Stack) -> Stack:
     """The mask with one axis for each of the stack's."""
-    mask = mask if hasattr(mask, "dask") else np.asarray(mask)
     if mask.dtype.kind not in "buif":
         raise InputError(f"The mask must be true or false at each entry, not {mask.dtype}.")
+    array = np.asarray(mask.source) if isinstance(mask.source, np.ndarray | np.generic) else mask.data
     for axes in stack.axes.replace("R", ""), stack.axes:
-        shape = [stack.sizes[axis] for axis in axes]
-        if mask.ndim <= len(axes) and all(
-            have in (1, want) for have, want in zip(mask.shape[::-1], shape[::-1], strict=False)
-        ):
-            return (
-                rearranged(mask, axes[len(axes) - mask.ndim :], stack.axes)
-                if mask.ndim
-                else mask.reshape([1] * len(stack.axes))
-            )
+        sizes = zip(mask.shape[::-1], (stack.sizes[axis] for axis in axes[::-1]), strict=False)
+        if array.ndim <= len(axes) and all(have in (1, wanted) for have, wanted in sizes):
+            own_axes = axes[-max(array.ndim, 1) :]
+            aligned = rearranged(array if array.ndim else array[None], own_axes, stack.axes)
+            return mask.but(source=aligned, axes=stack.axes)
     raise InputError(f"A mask of shape {mask.shape} does not broadcast to the data's shape {stack.shape}.")
-
-
-def as_levels(values: NDArray, valid: NDArray | None, quantizer: Quantizer, strict: bool) -> NDArray:
-    """Each value's level number. If `strict`, a value that is no level's code is an error."""
-    codes = np.arange(quantizer.levels, dtype=float) if quantizer.codes is None else np.array(quantizer.codes)
-    values = np.ascontiguousarray(values if valid is None else np.where(valid, values, codes[0]))
-    dtype = np.uint8 if quantizer.levels <= 256 else np.uint16
-    if quantizer.codes is None and values.dtype.kind in "bui" and values.min() >= 0 and values.max() < len(codes):
-        return values.astype(dtype, copy=False)
-    order = np.argsort(codes)
-    ordered, levels = codes[order], np.empty(values.shape, dtype)
-    between, slack = (ordered[1:] + ordered[:-1]) / 2, 0.01 * np.diff(ordered).min()
-
-    def convert(block: NDArray, out: NDArray) -> None:
-        nearest = (
-            np.searchsorted(between, block)
-            if len(codes) > 32
-            else sum((block > edge).view(np.uint8) for edge in between)
-        )
-        out[:] = order[nearest]
-        if strict and (wrong := np.abs(block - ordered[nearest]) > slack).any():
-            expected = f"0 to {len(codes) - 1}" if quantizer.codes is None else "its codes"
-            raise InputError(
-                f"The data holds {block[wrong][0]:g}, but the quantizer's levels are {expected}. "
-                "Give the values that stand for the levels with codes=."
-            )
-
-    blockwise(convert, (values, levels))
-    return levels

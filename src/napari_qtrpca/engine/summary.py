@@ -1,72 +1,117 @@
 """The report of a run, from its plan and its tiles' reports."""
 
 import math
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from napari_qtrpca.engine.leftover import MOST_LEFTOVERS
 from napari_qtrpca.engine.plan import Plan
-from napari_qtrpca.engine.tile_task import MOST_LEFTOVERS, TileReport
-from napari_qtrpca.options import rescaled
+from napari_qtrpca.engine.tile_task import TileReport
+from napari_qtrpca.options import replaced, rescaled
+from napari_qtrpca.settings.report import Leftover, Report
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers.base import Stop
 
-_PLURALS = {"C": "band", "T": "frame", "Z": "slice"}
+PLANE_NAMES = {"C": "band", "T": "frame", "Z": "slice"}
+PLOTTED = {"rank", "singular_values", "convergence"}
+MOST_UNFINISHED_PROGRESS = 0.99
 
 
 def describe(plan: Plan) -> str:
     """The bands, levels and noise in words, such as "28 bands along C, photon noise, gain 4.1"."""
-    sizes = plan.source.stack.sizes
-    counts = [f"{sizes[axis]} {_PLURALS[axis]}{'s' * (sizes[axis] > 1)}" for axis in plan.tubes]
-    along = f" along {plan.tubes}" if math.prod(sizes[axis] for axis in plan.tubes) > 1 else ""
+    calibration, tubes = plan.calibration, plan.request.tubes
+    sizes = plan.request.source.stack.sizes
+    counts = [f"{sizes[axis]} {PLANE_NAMES[axis]}{'s' * (sizes[axis] > 1)}" for axis in tubes]
+    along = f" along {tubes}" if math.prod(sizes[axis] for axis in tubes) > 1 else ""
     words = [" x ".join(counts) + along]
-    words += [f"{sizes['R']} repeats"] * (sizes["R"] > 1)
-    words += [f"{plan.quantizer.levels} levels"] if plan.quantizer else []
-    words += [rescaled(plan.noise, plan.unit).describe()] if plan.noise else []
+    if sizes["R"] > 1:
+        words.append(f"{sizes['R']} repeats")
+    if calibration.quantizer:
+        words.append(f"{calibration.quantizer.levels} levels")
+    if calibration.noise:
+        words.append(rescaled(calibration.noise, calibration.unit).describe())
     return ", ".join(words)
 
 
-def opening(plan: Plan) -> dict[str, Any]:
-    """The report's fields that are known before any tile is solved."""
-    stack = plan.source.stack
+def estimates(plan: Plan, measured: Mapping[str, float] | None = None) -> Settings:
+    """In the data's units, whatever the data decided any part of. `measured` are options that the solution gave."""
+    request, calibration = plan.request, plan.calibration
+    method, unit = calibration.method, calibration.unit
+    left_open = {
+        name: value
+        for name, value in (measured or {}).items()
+        if getattr(method, name) is None and getattr(method, name.replace("radius", "weight"))
+    }
+    found = {
+        "method": rescaled(replaced(method, left_open), unit),
+        "axes": request.source.stack.axes,
+        "quantizer": rescaled(calibration.quantizer, unit) or False,
+        "noise": rescaled(calibration.noise, unit),
+        "tile": (request.preview_of or request).grid.side,
+        "variable": request.source.stack.variable,
+    }
+    return replaced(Settings(), {name: held for name, held in found.items() if held != getattr(request.given, name)})
+
+
+def opening(plan: Plan, progress: float) -> Report:
+    """The report before any tile is solved. `progress` is above 0 for a run that resumes."""
+    request, unit = plan.request, plan.calibration.unit
+    stack = request.source.stack
     selection = [
-        {k: v * plan.unit if k.endswith("radius") else v for k, v in trial.items()} for trial in plan.selection
+        {name: value * unit if name.endswith("radius") else value for name, value in trial.items()}
+        for trial in plan.calibration.selection
     ]
-    return {
-        "summary": describe(plan),
-        "given": plan.given,
-        "estimated": plan.estimates({}),
-        "source": stack.name,
-        "sizes": dict(zip(stack.axes, stack.shape, strict=True)),
-        "bands": plan.tubes,
-        "tiles": len(plan.grid),
-        "selection": selection,
-    }
+    return Report(
+        summary=describe(plan),
+        given=request.given,
+        estimated=estimates(plan),
+        source=stack.name,
+        sizes=dict(zip(stack.axes, stack.shape, strict=True)),
+        bands=request.tubes,
+        tiles=len(request.grid),
+        progress=min(progress, MOST_UNFINISHED_PROGRESS),
+        selection=selection,
+    )
 
 
-def closing(plan: Plan, tiles: Collection[TileReport]) -> dict[str, Any]:
-    """The report's fields that all the tiles together give."""
+def running(report: Report, tile: TileReport, progress: float) -> Report:
+    """The report after news from one tile."""
+    progress = min(progress, MOST_UNFINISHED_PROGRESS)
+    return report.model_copy(update={"progress": progress, **tile.model_dump(include=PLOTTED)})
+
+
+def closing(report: Report, plan: Plan, tiles: Collection[TileReport]) -> Report:
+    """The report with what all the tiles together give."""
     share = sum(tile.outliers for tile in tiles) / max(sum(tile.valid for tile in tiles), 1)
-    remarks = sorted({remark for tile in tiles for remark in tile.remarks.split(", ") if remark})
     leftover = sorted((place for tile in tiles for place in tile.leftover), key=lambda place: -place.correlation)
-    residual = "no structure is left in the residual"
-    if leftover:
-        where = ", ".join(f"{axis} {start}:{stop}" for axis, (start, stop) in leftover[0].region.items())
-        residual = f"structure is left in the residual, most of all at {where}"
-    words = [
-        describe(plan),
-        f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}% outliers"
-        + (f" ({', '.join(remarks)})" if remarks else ""),
-    ]
     richest = max(tiles, key=lambda tile: tile.rank)
-    return {
-        "summary": ", ".join(words + [f"in {len(tiles)} tiles"] * (len(tiles) > 1)),
-        "estimated": plan.estimates(richest.measured if len(tiles) == 1 else {}),
-        "stop": max((tile.stop for tile in tiles), key=list(Stop).index),
-        "progress": 1.0,
-        "iterations": max(len(tile.convergence) for tile in tiles),
-        "outlier_share": share,
-        "residual": residual,
-        "leftover": leftover[:MOST_LEFTOVERS],
-        **richest.model_dump(include={"rank", "singular_values", "convergence"}),
-    }
+    words = [describe(plan), _outliers_in_words(share, tiles)]
+    if len(tiles) > 1:
+        words.append(f"in {len(tiles)} tiles")
+    return report.model_copy(
+        update={
+            "summary": ", ".join(words),
+            "estimated": estimates(plan, richest.measured if len(tiles) == 1 else None),
+            "stop": max((tile.stop for tile in tiles), key=list(Stop).index),
+            "progress": 1.0,
+            "iterations": max(len(tile.convergence) for tile in tiles),
+            "outlier_share": share,
+            "residual": _residual_in_words(leftover),
+            "leftover": leftover[:MOST_LEFTOVERS],
+            **richest.model_dump(include=PLOTTED),
+        }
+    )
+
+
+def _outliers_in_words(share: float, tiles: Collection[TileReport]) -> str:
+    percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
+    remarks = sorted({remark for tile in tiles for remark in tile.remarks.split(", ") if remark})
+    return f"{percent}% outliers" + (f" ({', '.join(remarks)})" if remarks else "")
+
+
+def _residual_in_words(leftover: list[Leftover]) -> str:
+    if not leftover:
+        return "no structure is left in the residual"
+    where = ", ".join(f"{axis} {start}:{stop}" for axis, (start, stop) in leftover[0].region.items())
+    return f"structure is left in the residual, most of all at {where}"

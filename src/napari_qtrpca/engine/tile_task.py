@@ -3,39 +3,34 @@
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pydantic
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.residuals import leftover_structure
+from napari_qtrpca.engine.conversion import as_observed
+from napari_qtrpca.engine.extremes import Extremes, without_extremes
+from napari_qtrpca.engine.leftover import leftover_in
+from napari_qtrpca.engine.parts import PARTS, Split
 from napari_qtrpca.engine.plan import Plan
 from napari_qtrpca.engine.source import RESULT_AXES, Region
 from napari_qtrpca.engine.tiles import Index, inside, shape_of
 from napari_qtrpca.observation.observed import Observed
-from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.settings.report import Leftover
 from napari_qtrpca.solvers.base import Parts, Step, Stop, run_steps
 
-CELL = 32
 MILESTONE = 0.3  # of a tile's progress between previews, at most
-MOST_LEFTOVERS = 8
 MOST_SINGULAR_VALUES = 200
 PREVIEW_SHARE = 0.04  # of the time goes to splitting unfinished estimates
+SHORTEST_PREVIEW_PAUSE = 0.2  # seconds
 
 
-class Split(NamedTuple):
-    """A tile's results as (T, Z, C, Y, X), in the data's units: `low_rank` with its margin, the others without."""
+class TileReport(pydantic.BaseModel, frozen=True):
+    """How one tile is going, or went. `checksum` is that of the input that it was solved from."""
 
-    low_rank: NDArray
-    sparse: NDArray
-    outlier_probability: NDArray
-
-
-class TileReport(pydantic.BaseModel):
-    """How one tile is going, or went."""
-
+    checksum: int
     stop: Stop = Stop.RUNNING
     progress: float = 0
     convergence: list[float] = []
@@ -51,40 +46,137 @@ class TileReport(pydantic.BaseModel):
 Watcher = Callable[[Index, TileReport, Split | None], None]
 
 
-def _as_split(plan: Plan, index: Index, observed: Observed, parts: Parts) -> Split:
-    extent, dtype = plan.grid.extent(index), plan.source.result_dtype
-    core, shape = inside(plan.grid.core(index), extent), shape_of(extent)
-    low_rank, sparse = (
-        np.multiply(part, plan.unit, dtype=np.result_type(part, dtype)).astype(dtype, copy=False).reshape(shape)
-        for part in (parts.low_rank, parts.sparse)
+@dataclass(frozen=True)
+class _Tile:
+    """One tile's input.
+
+    Attributes
+    ----------
+    core, extent : Region
+        Its place in the stack, without and with its margins.
+    observed : Observed
+        What the solver is given, as (R, *tubes, Y, X).
+    known : ndarray of bool, (T, Z, C, Y, X), or None
+        Where the input has a valid repeat, even an extreme one. `None` if it has one everywhere.
+    """
+
+    plan: Plan
+    core: Region
+    extent: Region
+    observed: Observed
+    known: NDArray | None
+    extremes: Extremes | None
+    checksum: int
+
+    @classmethod
+    def read(cls, plan: Plan, index: Index) -> Self:
+        request, calibration = plan.request, plan.calibration
+        extent = request.grid.extent(index)
+        with request.source.unchanged():
+            block = request.source.read(extent)
+        checksum = block.checksum()
+        fitted, extreme = (block, None) if calibration.quantizer else without_extremes(block, calibration.unit)
+        channels = np.r_[extent[RESULT_AXES.index("C")]]
+        observed = as_observed(
+            fitted,
+            channels,
+            request.tubes,
+            calibration.unit,
+            calibration.quantizer,
+            calibration.noise,
+            calibration.limits,
+        )
+        known = None if block.valid is None else np.max(block.valid, axis=0)
+        extremes = None if extreme is None else Extremes.of(block, extreme)
+        return cls(plan, request.grid.core(index), extent, observed, known, extremes, checksum)
+
+    def less_margins(self, array: NDArray) -> NDArray:
+        return array.reshape(shape_of(self.extent))[inside(self.core, self.extent)]
+
+    def split(self, parts: Parts) -> Split:
+        """A solver's parts in the results' units, axes and type."""
+        split = {name: self._result(name, parts) for name in PARTS}
+        if self.extremes:
+            split = self.extremes.restored(split)
+        return {name: array if PARTS[name].blended else self.less_margins(array) for name, array in split.items()}
+
+    def _result(self, name: str, parts: Parts) -> NDArray:
+        dtype = self.plan.request.source.result_dtype
+        array = getattr(parts, name)
+        if name == "outlier_probability" and array is None:
+            array = parts.sparse != 0
+        if PARTS[name].in_data_units:
+            array = np.multiply(array, self.plan.calibration.unit, dtype=np.result_type(array, dtype))
+        array = array.astype(dtype, copy=False).reshape(shape_of(self.extent))
+        if self.known is None:
+            return array
+        if not PARTS[name].blended:
+            return array * self.known
+        pixel_is_known = self.known.any(axis=(0, 1, 2), keepdims=True)
+        band_is_known = self.known.any(axis=(3, 4), keepdims=True)
+        return np.where(pixel_is_known & band_is_known, array, np.nan)
+
+    def finished(self, report: TileReport, parts: Parts) -> tuple[TileReport, Split]:
+        """The tile's last report, and its split."""
+        split = self.split(parts)
+        known = None if self.known is None else self.less_margins(self.known)
+        leftover = []
+        if parts.misfit is not None:
+            misfit = self.less_margins(parts.misfit)
+            misfit = misfit if known is None else misfit * known
+            leftover = leftover_in(misfit, self.core, self.plan.request.source.result_axes)
+        found = {
+            "progress": 1.0,
+            "remarks": parts.remarks,
+            "measured": parts.measured,
+            "valid": split["sparse"].size if known is None else int(np.count_nonzero(known)),
+            "outliers": int(np.count_nonzero(split["outlier_probability"] > 0.5)),
+            "leftover": leftover,
+        }
+        return report.model_copy(update=found), split
+
+
+def solve_tile(plan: Plan, index: Index, watch: Watcher | None = None, live: bool = False) -> tuple[TileReport, Split]:
+    """Read and solve one tile. `watch` hears of each step and, if `live`, is shown some of the splits."""
+    method = plan.calibration.method
+    tile = _Tile.read(plan, index)
+    observed = tile.observed
+    if observed.known is not None and not observed.known.any():
+        nothing = np.zeros(observed.shape, np.float32)
+        return tile.finished(TileReport(checksum=tile.checksum, stop=Stop.CONVERGED), Parts(nothing, nothing))
+
+    report = TileReport(checksum=tile.checksum)
+    preview_due = 0.0
+    milestone = 0.0
+    for step, stop in run_steps(method, method.steps(observed)):
+        report = _after(report, step, stop, method.tolerance)
+        if not watch or stop != Stop.RUNNING:
+            continue
+        start = time.perf_counter()
+        if live and (start >= preview_due or report.progress >= milestone):
+            watch(index, report, tile.split(step.parts()))
+            milestone = report.progress + MILESTONE
+            preview_due = start + max((time.perf_counter() - start) / PREVIEW_SHARE, SHORTEST_PREVIEW_PAUSE)
+        else:
+            watch(index, report, None)
+
+    parts = step.parts()
+    del step  # it holds the solver's buffers
+    return tile.finished(report, parts)
+
+
+def _after(report: TileReport, step: Step, stop: Stop, tolerance: float) -> TileReport:
+    """The report after one more step."""
+    convergence = [*report.convergence, float(f"{step.residual:.3g}")]
+    return report.model_copy(
+        update={
+            "stop": stop,
+            "convergence": convergence,
+            "progress": max(report.progress, _progress(step, convergence, tolerance)),
+            "rank": step.rank,
+            "singular_values": [float(f"{value:.4g}") for value in step.singular_values[:MOST_SINGULAR_VALUES]],
+        }
     )
-    chance = parts.sparse != 0 if parts.outlier_probability is None else parts.outlier_probability
-    chance = chance.astype(dtype, copy=False).reshape(shape)
-    if observed.known is not None:
-        known = observed.known.reshape(shape)
-        sparse, chance = sparse * known, chance * known
-        low_rank[~(known.any(axis=(0, 1, 2), keepdims=True) & known.any(axis=(3, 4), keepdims=True))] = np.nan
-    return Split(low_rank, sparse[core], chance[core])
-
-
-def _leftover(misfit: NDArray, core: Region, axes: str) -> list[Leftover]:
-    """The squares of a tile's core whose misfit is more alike from pixel to pixel than noise could be."""
-    misfit = misfit.reshape(-1, *misfit.shape[-2:]).astype(np.float32, copy=False)
-    cells = [spans(size, CELL) for size in misfit.shape[1:]]
-    correlation = leftover_structure(misfit, CELL)
-    limit = 0.1 + 5 / math.sqrt(misfit.size / correlation.size)
-    found = []
-    for flat in np.argsort(correlation, axis=None)[::-1][:MOST_LEFTOVERS]:
-        place = np.unravel_index(flat, correlation.shape)
-        if correlation[place] > limit:
-            square = (
-                slice(of.start + each[i].start, of.start + each[i].stop)
-                for of, each, i in zip(core[3:], cells, place, strict=True)
-            )
-            ranges = zip(RESULT_AXES, (*core[:3], *square), strict=True)
-            region = {axis: (part.start, part.stop) for axis, part in ranges if axis in axes}
-            found.append(Leftover(region=region, correlation=round(float(correlation[place]), 3)))
-    return found
 
 
 def _progress(step: Step, convergence: list[float], tolerance: float) -> float:
@@ -93,42 +185,3 @@ def _progress(step: Step, convergence: list[float], tolerance: float) -> float:
         return step.progress
     first = max(*convergence, 2 * tolerance)
     return min(math.log(first / max(step.residual, tolerance)) / math.log(first / tolerance), 0.95)
-
-
-def solve_tile(plan: Plan, index: Index, watch: Watcher | None = None, live: bool = False) -> tuple[TileReport, Split]:
-    """Read and solve one tile. `watch` hears of each step and, if `live`, is shown some of the splits."""
-    extent, core, report = plan.grid.extent(index), plan.grid.core(index), TileReport()
-    observed = plan.observe(extent)
-    if observed.known is not None and not observed.known.any():
-        nothing = np.zeros(observed.shape, np.float32)
-        return TileReport(stop=Stop.CONVERGED, progress=1), _as_split(plan, index, observed, Parts(nothing, nothing))
-
-    due, milestone = 0.0, 0.0
-    for step, report.stop in run_steps(plan.method, plan.method.steps(observed)):
-        report.convergence.append(float(f"{step.residual:.3g}"))
-        report.progress = max(report.progress, _progress(step, report.convergence, plan.method.tolerance))
-        report.rank, report.singular_values = (
-            step.rank,
-            [float(f"{v:.4g}") for v in step.singular_values[:MOST_SINGULAR_VALUES]],
-        )
-        if watch and report.stop == Stop.RUNNING:
-            start, preview = time.perf_counter(), None
-            if live and (start >= due or report.progress >= milestone):
-                preview, milestone = (
-                    _as_split(plan, index, observed, step.parts()),
-                    report.progress + MILESTONE,
-                )
-            watch(index, report.model_copy(), preview)
-            due = start + max((time.perf_counter() - start) / PREVIEW_SHARE, 0.2) if preview else due
-
-    parts, within = step.parts(), inside(core, extent)
-    del step  # it holds the solver's buffers
-    split = _as_split(plan, index, observed, parts)
-    known = None if observed.known is None else observed.known.reshape(shape_of(extent))[within]
-    report.progress, report.remarks, report.measured = 1, parts.remarks, parts.measured
-    report.valid = split.sparse.size if known is None else int(np.count_nonzero(known))
-    report.outliers = int(np.count_nonzero(split.outlier_probability > 0.5))
-    if parts.misfit is not None:
-        misfit = parts.misfit.reshape(shape_of(extent))[within]
-        report.leftover = _leftover(misfit if known is None else misfit * known, core, plan.source.result_axes)
-    return report, split

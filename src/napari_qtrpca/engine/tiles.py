@@ -96,11 +96,9 @@ class Grid:
 
     def _ramp(self, axis: int, place: int, part: slice) -> NDArray:
         """A tile's weight along one axis. It falls smoothly across each overlap."""
-        core, last, at = (
-            self.cores[axis][place],
-            len(self.cores[axis]) - 1,
-            np.arange(part.start, part.stop) + 0.5,
-        )
+        core = self.cores[axis][place]
+        last = len(self.cores[axis]) - 1
+        at = np.arange(part.start, part.stop) + 0.5
         depth = np.minimum(at - core.start if place else np.inf, core.stop - at if place < last else np.inf + at)
         return (np.sin(np.pi / 4 * np.clip(1 + depth / max(self.margin, 1e-9), 0, 2)) ** 2).astype(np.float32)
 

@@ -18,9 +18,8 @@ MOST_INFERRED_LEVELS = 32
 FEWEST_IN_A_BIN = 12
 
 
-def _photon_counts(counts: NDArray, known: NDArray) -> bool:
+def _photon_counts(counts: NDArray, known: NDArray, tally: NDArray) -> bool:
     """Whether whole numbers from 0 have a variance equal to their mean, and do not pile up at the top."""
-    tally = np.bincount(counts[known])
     if len(tally) == 2:
         return bool(tally[1] < 0.2 * tally.sum())
     found = finest_details(counts, known)
@@ -29,17 +28,15 @@ def _photon_counts(counts: NDArray, known: NDArray) -> bool:
     return bool(tally[-1] < min(0.01 * tally.sum(), tally[-2] + 3) and 0.7 < ratio < 1.4)
 
 
-def infer_quantizer(sample: Observed) -> Quantizer | None:
-    """The quantizer whose levels are the sample's few distinct values, if it has such."""
+def infer_quantizer(sample: Observed, codes: NDArray, tally: NDArray) -> Quantizer | None:
+    """The quantizer whose levels are `codes`, if they behave like levels.
+
+    `codes` are all the distinct values of the stack, in increasing order, and `tally` counts each.
+    """
     single = sample.richest_repeat()
     values, known = single.data.reshape(single.planes), single.known_planes
-    present = values[known]
-    if len(np.unique(present[:: present.size // 2000 + 1])) > MOST_INFERRED_LEVELS:
-        return None
-    codes, tally = np.unique(present, return_counts=True)
-    codes = codes.astype(float)
-    common = np.count_nonzero(tally > 1e-3 * present.size)
-    if not 2 <= common <= len(codes) <= min(MOST_INFERRED_LEVELS, present.size // 16):
+    common = np.count_nonzero(tally > 1e-3 * tally.sum())
+    if not 2 <= common <= len(codes) <= min(MOST_INFERRED_LEVELS, int(known.sum()) // 16):
         return None
     gaps = np.diff(codes)
     if gaps.max() > 12 * gaps.min():
@@ -47,7 +44,7 @@ def infer_quantizer(sample: Observed) -> Quantizer | None:
     steps = (codes - codes[0]) / gaps.min()
     if np.allclose(steps, np.rint(steps), atol=1e-3) and (len(codes) > 2 or codes[0] == 0):
         counts = np.rint((np.where(known, values, codes[0]) - codes[0]) / gaps.min()).astype(int)
-        if _photon_counts(counts, known):
+        if _photon_counts(counts, known, np.bincount(np.rint(steps).astype(int), tally)):
             return None
     span = codes[0] - gaps[0] / 2, codes[-1] + gaps[-1] / 2
     return Quantizer(tuple(codes[:-1] + gaps / 2), span, tuple(codes))

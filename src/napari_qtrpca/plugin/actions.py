@@ -1,35 +1,35 @@
 """The section that takes a run out of the viewer: files, settings, scripts and batches."""
 
-from __future__ import annotations
-
 import dataclasses
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QApplication, QFileDialog, QGridLayout, QInputDialog, QWidget
 
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.plugin import export
-from napari_qtrpca.plugin.controls import Section
+from napari_qtrpca.plugin.chooser import Chooser
+from napari_qtrpca.plugin.controls import Section, SettingsPanel
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.reader import FILE_AXES, layer_of
+from napari_qtrpca.plugin.runner import Runner
 from napari_qtrpca.runtime.atomic import replacing
 from napari_qtrpca.settings.report import Report
 from napari_qtrpca.settings.request import Settings
 
-if TYPE_CHECKING:
-    from napari_qtrpca.plugin.widget import RecoverWidget
-
 SETTINGS_FILES = "Settings and reports (*.json)"
+MOST_ERRORS_SHOWN = 3
 
 
 class Actions(Section):
-    def __init__(self, owner: RecoverWidget) -> None:
+    """The buttons, for what `chooser` and `panel` hold. Their jobs go to `runner`."""
+
+    def __init__(self, chooser: Chooser, panel: SettingsPanel, runner: Runner) -> None:
         super().__init__("Files and scripts")
-        self.owner = owner
+        self.chooser = chooser
+        self.panel = panel
+        self.runner = runner
         actions: dict[str, tuple[Callable[[], None], str]] = {
             "Open folder…": (self.open_folder, "Open a Zarr store, or a folder of one image a band."),
             "Save results…": (
@@ -46,7 +46,7 @@ class Actions(Section):
         grid = QGridLayout(body)
         grid.setContentsMargins(0, 0, 0, 0)
         for place, (text, (action, hint)) in enumerate(actions.items()):
-            grid.addWidget(owner.button(text, action, hint), *divmod(place, 2))
+            grid.addWidget(runner.button(text, action, hint), *divmod(place, 2))
         self.addWidget(body)
 
     def _folder(self, title: str) -> Path | None:
@@ -69,14 +69,17 @@ class Actions(Section):
                 return
             stack = io.read(path, name)
         data, options, _ = layer_of(stack)
-        self.owner.layer.value = self.owner.viewer.add_image(data, **options)
+        self.chooser.layer.value = self.chooser.viewer.add_image(data, **options)
+
+    def _settings(self) -> Settings:
+        return self.panel.settings(self.chooser.axes.value)
 
     def _portable_settings(self) -> Settings:
         """The settings as they apply to files. Axes that were left alone are dropped: other files name their own."""
-        settings = self.owner.settings()
-        if self.owner.layer.value is None or self.owner.subject().joined:
+        settings = self._settings()
+        if self.chooser.layer.value is None or self.chooser.subject().joined:
             return dataclasses.replace(settings, axes=None)
-        stack = self.owner.subject().stack
+        stack = self.chooser.subject().stack
         typed = stack.named(settings.axes).axes
         in_file = "".join(typed[stack.axes.index(axis)] for axis in stack.metadata.get(FILE_AXES, "")) or typed
         return dataclasses.replace(settings, axes=None if typed == stack.axes else in_file, variable=stack.variable)
@@ -84,40 +87,47 @@ class Actions(Section):
     def load_settings(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load settings", filter=SETTINGS_FILES)[0]:
             report = Report.load(path)
-            self.owner.panel.set_settings(report.given)
-            self.owner.panel.show_estimates(report.estimated)
-            self.owner.axes.value = report.given.axes or self.owner.axes.value
-            self.owner.say(f"Loaded {Path(path).name}.")
+            self.panel.set_settings(report.given)
+            self.panel.show_estimates(report.estimated)
+            self.chooser.axes.value = report.given.axes or self.chooser.axes.value
+            self.runner.status.say(f"Loaded {Path(path).name}.")
 
     def save_settings(self) -> None:
         text = Report(given=self._portable_settings()).to_json()
         if path := QFileDialog.getSaveFileName(self, "Save settings", "settings.json", SETTINGS_FILES)[0]:
             io.refuse_inputs(
-                [Path(path)], [layer.source.path for layer in self.owner.viewer.layers if layer.source.path]
+                [Path(path)], [layer.source.path for layer in self.chooser.viewer.layers if layer.source.path]
             )
             with replacing(Path(path)) as draft:
                 draft.write_text(text, encoding="utf-8")
-            self.owner.say(f"Saved {path}.")
+            self.runner.status.say(f"Saved {path}.")
 
     def _copy(self, text: str, note: str = "") -> None:
         QApplication.clipboard().setText(text)
-        self.owner.say(f"Copied{note}:\n{text.strip()}")
+        self.runner.status.say(f"Copied{note}:\n{text.strip()}")
 
     def copy_python(self) -> None:
-        mask = self.owner.mask_layer.value
-        self._copy(export.as_python(self.owner.subject(), self.owner.settings(), mask and mask.name))
+        mask = self.chooser.mask_layer.value
+        self._copy(export.as_python(self.chooser.subject(), self._settings(), mask and mask.name))
 
     def copy_command(self) -> None:
-        note = " (save the mask layer and add it with --mask)" if self.owner.mask_layer.value else ""
-        self._copy(export.as_command(self.owner.subject(), self._portable_settings()), note)
+        note = " (save the mask layer and add it with --mask)" if self.chooser.mask_layer.value else ""
+        self._copy(export.as_command(self.chooser.subject(), self._portable_settings()), note)
 
     def save_results(self) -> None:
-        run = self.owner.latest
-        if not (run and run.result and run.window is None):
+        run = self.runner.latest
+        recovery = run.result if run and run.window is None else None
+        if recovery is None:
             raise InputError("There is no finished run to save. Click Run first.")
-        if folder := self._folder("Save the results in"):
-            job = Job(lambda _: export.save_results(run.result, folder))
-            self.owner.begin(job, "Saving…", lambda report: f"Saved both parts and {report}.")
+        if not (folder := self._folder("Save the results in")):
+            return
+
+        def work(_: Job) -> str:
+            from napari_qtrpca.outputs.saving import save_under_a_free_name
+
+            return f"Saved both parts and {save_under_a_free_name(recovery, folder).report}."
+
+        self.runner.begin(Job(work), "Saving…", str)
 
     def run_on_folder(self) -> None:
         settings = self._portable_settings()
@@ -125,26 +135,10 @@ class Actions(Section):
             return
 
         def work(job: Job) -> str:
-            from napari_qtrpca.batch import outcomes
+            from napari_qtrpca.batch import outcomes, tally
 
-            found = list(
-                outcomes(
-                    source,
-                    out,
-                    settings,
-                    cancel=job.cancelled,
-                    watch=lambda share: setattr(job, "news", share),
-                )
-            )
-            counts, errors = (
-                Counter(outcome.status for outcome in found),
-                [outcome.error for outcome in found if outcome.error],
-            )
-            return "\n".join(
-                [
-                    f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed, in {out}.",
-                    *errors[:3],
-                ]
-            )
+            found = list(outcomes(source, out, settings, cancel=job.cancelled, watch=job.advance))
+            errors = [outcome.error for outcome in found if outcome.error]
+            return "\n".join([f"{tally(found)}, in {out}.", *errors[:MOST_ERRORS_SHOWN]])
 
-        self.owner.begin(Job(work), f"Recovering {source.name}…", str)
+        self.runner.begin(Job(work), f"Recovering {source.name}…", str)

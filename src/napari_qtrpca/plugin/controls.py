@@ -96,11 +96,10 @@ class SettingsPanel:
     """The quantizer, noise and solver sections. `controls` holds the boxes that apply now, by option."""
 
     def __init__(self) -> None:
-        self.quantizer, self.noise, self.solver = self.sections = (
-            Section("Quantizer"),
-            Section("Noise"),
-            Section("Solver"),
-        )
+        self.quantizer = Section("Quantizer")
+        self.noise = Section("Noise")
+        self.solver = Section("Solver")
+        self.sections = self.quantizer, self.noise, self.solver
         self._fixed = self._made(form.QUANTIZER, self.quantizer) | self._made([form.NOISE], self.noise)
         self._fixed |= self._made([form.METHOD, form.TILE], self.solver)
         self._by_kind: dict[str, dict[str, Control]] = {}
@@ -137,6 +136,10 @@ class SettingsPanel:
         if (noise := self._kinds()[-1]) in NOISES and set(texts) & set(self._by_kind[noise]):
             texts["noise"] = noise
         return texts
+
+    def settings(self, axes: str) -> Settings:
+        """What the boxes say, with the typed `axes`."""
+        return form.from_form(self.texts() | {"axes": axes})
 
     def set_settings(self, settings: Settings) -> None:
         texts = form.to_form(settings)

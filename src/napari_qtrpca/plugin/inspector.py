@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from qtpy.QtCore import QTimer
@@ -11,9 +11,12 @@ from qtpy.QtCore import QTimer
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.plugin.controls import Section
 from napari_qtrpca.plugin.reader import glimpse
-from napari_qtrpca.stack import Stack, window
+from napari_qtrpca.stack import Sliceable, Stack, window
 
 if TYPE_CHECKING:
+    import napari
+    from numpy.typing import NDArray
+
     from napari_qtrpca.observation import Quantizer
     from napari_qtrpca.plugin.live import LiveRun
     from napari_qtrpca.plugin.plots import Histogram, Plots
@@ -23,7 +26,7 @@ CURSOR_MS = 40
 _ALONG = {"C": "band", "T": "frame", "Z": "slice"}
 
 
-def _tube(array: Any, axes: str, place: dict[str, int], along: str) -> Any:
+def _tube(array: Sliceable, axes: str, place: dict[str, int], along: str) -> NDArray | None:
     """The values along one axis at `place`, or `None` if that lies outside the array."""
     sizes = dict(zip(axes, array.shape, strict=True))
     if not all(0 <= place.get(axis, 0) < size for axis, size in sizes.items() if axis != along):
@@ -38,7 +41,7 @@ def _tube(array: Any, axes: str, place: dict[str, int], along: str) -> Any:
 class Inspector(Section):
     """The section of plots, and the histogram in the quantizer's section. Both are built when first opened."""
 
-    def __init__(self, viewer: Any, quantizer_section: Section) -> None:
+    def __init__(self, viewer: napari.Viewer, quantizer_section: Section) -> None:
         super().__init__("Plots")
         self.viewer, self.quantizer_section = viewer, quantizer_section
         self.plots: Plots | None = None
@@ -99,29 +102,33 @@ class Inspector(Section):
         self.histogram.show_values(values, quantizer.boundaries if quantizer else ())
 
     def show_spectrum(self) -> None:
-        if not (self.plots and self.subject and (stack := self.stack)):
+        stack = self.stack
+        along = next((axis for axis in "CTZ" if stack and stack.sizes[axis] > 1), None)
+        if not (self.plots and self.subject and stack and along):
             return
-        along = next((axis for axis in "CTZ" if stack.sizes[axis] > 1), None)
-        at = self.subject.first.world_to_data(self.viewer.cursor.position)
-        place = {
-            axis: round(float(index)) for axis, index in zip(self.subject.layer_axes(stack.axes), at, strict=False)
-        }
+        cursor = self.subject.first.world_to_data(self.viewer.cursor.position)
+        indices = zip(self.subject.layer_axes(stack.axes), cursor, strict=False)
+        place = {axis: round(float(index)) for axis, index in indices}
         try:
-            spectra = {"input": _tube(stack.source, stack.axes, place, along)} if along else {}
-            run, recovery = self.run, self.run and self.run.recovery
-            if along and run and recovery and run.subject == self.subject and run.stack.axes == stack.axes:
-                inner = {axis: index - run.corner.get(axis, 0) for axis, index in place.items()}
-                arrays = {
-                    "input": recovery.observed,
-                    "low rank": recovery.low_rank,
-                    "sparse": recovery.sparse,
-                }
-                found = {name: _tube(array, recovery.axes, inner, along) for name, array in arrays.items()}
-                spectra = found if found["input"] is not None and len(found["input"]) == stack.sizes[along] else spectra
+            spectra = self._recovered_spectra(stack, place, along)
+            spectra = spectra or {"input": _tube(stack.source, stack.axes, place, along)}
         except InputError:
             return  # the run reports an unreadable file; the cursor need not
-        if along and spectra["input"] is not None:
-            named = along == "C" and stack.wavelengths
+        found = {name: values for name, values in spectra.items() if values is not None}
+        if not found:
+            return
+        if along == "C" and stack.wavelengths:
             unit = f" ({html.escape(stack.wavelength_unit)})" if stack.wavelength_unit else ""
-            axis = np.array(stack.wavelengths) if named else np.arange(stack.sizes[along])
-            self.plots.show_spectrum(axis, f"wavelength{unit}" if named else _ALONG[along], spectra)
+            self.plots.show_spectrum(np.array(stack.wavelengths), f"wavelength{unit}", found)
+        else:
+            self.plots.show_spectrum(np.arange(stack.sizes[along]), _ALONG[along], found)
+
+    def _recovered_spectra(self, stack: Stack, place: dict[str, int], along: str) -> dict[str, NDArray | None]:
+        """The input and both parts at `place`, or nothing unless the latest run holds that whole spectrum."""
+        recovery = self.run.recovery if self.run and self.run.subject == self.subject else None
+        if recovery is None or recovery.like.axes != stack.axes or recovery.like.sizes[along] != stack.sizes[along]:
+            return {}
+        within = {axis: index - recovery.request.corner.get(axis, 0) for axis, index in place.items()}
+        arrays = {"input": recovery.observed, "low rank": recovery.low_rank, "sparse": recovery.sparse}
+        spectra = {name: _tube(array, recovery.axes, within, along) for name, array in arrays.items()}
+        return {} if spectra["input"] is None else spectra

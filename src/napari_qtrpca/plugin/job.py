@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QTimer, Signal
 
@@ -12,8 +12,18 @@ PROGRESS_SECONDS = 0.5  # any repaint makes Qt compose the whole window, during 
 DRAWING_SHARE = 0.05  # of the time, at most, goes to showing news
 
 
-class Job(QObject):
-    """Runs ``work(job)``, which may set `job.news` and should watch `job.cancelled`.
+T = TypeVar("T")
+
+
+class Progress(NamedTuple):
+    """The share of a job that is done, and what it has found so far."""
+
+    share: float = 0.0
+    text: str = ""
+
+
+class Job(QObject, Generic[T]):
+    """Runs ``work(job)``, which may call `job.advance` and should watch `job.cancelled`.
 
     Attributes
     ----------
@@ -25,14 +35,16 @@ class Job(QObject):
     ended = Signal()
     _running: ClassVar[set["Job"]] = set()
 
-    def __init__(self, work: Callable[[Any], Any]) -> None:
+    def __init__(self, work: Callable[["Job"], T]) -> None:
         super().__init__()
-        self.cancelled, self.done = threading.Event(), False
-        self.news: Any = None
-        self.result: Any = None
+        self.cancelled = threading.Event()
+        self.done = False
+        self.result: T | None = None
         self.error: Exception | None = None
-        self._due = self._progress_due = 0.0
-        self._outcome: tuple[Any, Exception | None] = None, None
+        self._share = 0.0
+        self._news_due = 0.0
+        self._progress_due = 0.0
+        self._outcome: tuple[T | None, Exception | None] = None, None
         self._thread = threading.Thread(target=self._work, args=(work,), name="qtrpca-job", daemon=True)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)
@@ -50,6 +62,13 @@ class Job(QObject):
             self.cancelled.set()
             self._end()
 
+    def advance(self, share: float) -> None:
+        """Tell, from any thread, the share of the work that is done."""
+        self._share = share
+
+    def progress(self) -> Progress:
+        return Progress(self._share)
+
     def report_to(self, widget: QObject) -> None:
         """End without a word if the widget that listens is destroyed first."""
         widget.destroyed.connect(self._abandon)
@@ -58,7 +77,7 @@ class Job(QObject):
         self.blockSignals(True)
         self.cancel()
 
-    def wait(self) -> Any:
+    def wait(self) -> T | None:
         """Keep the window alive until the job ends, and return its result or raise its error."""
         loop = QEventLoop()
         self.ended.connect(loop.quit)
@@ -71,7 +90,7 @@ class Job(QObject):
     def show_news(self) -> None:
         """Called on the GUI thread now and then, and once more at the end."""
 
-    def _work(self, work: Callable[[Any], Any]) -> None:
+    def _work(self, work: Callable[["Job"], T]) -> None:
         try:
             self._outcome = work(self), None
         except Exception as error:
@@ -81,11 +100,10 @@ class Job(QObject):
         if not self._thread.is_alive():
             self.result, self.error = self._outcome
             self._end()
-        elif (start := time.perf_counter()) >= self._due:
+        elif (start := time.perf_counter()) >= self._news_due:
             self._guarded(self.show_news)
-            self._due = start + min(
-                (time.perf_counter() - start) / DRAWING_SHARE, 0.3 + 4 * (time.perf_counter() - start)
-            )
+            drawing = time.perf_counter() - start
+            self._news_due = start + min(drawing / DRAWING_SHARE, 0.3 + 4 * drawing)
             if self.error:
                 self.cancel()
             elif start >= self._progress_due:

@@ -1,9 +1,10 @@
 """The widgets' boxes for choosing layers."""
 
 from collections.abc import Callable
-from typing import Any
 
+import napari
 from magicgui.widgets import ComboBox
+from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox
 
 from napari_qtrpca.plugin.controls import tooltip
@@ -12,9 +13,12 @@ from napari_qtrpca.plugin.controls import tooltip
 class LayerPicker(ComboBox):
     """The viewer's layers that pass `accepts`, kept up to date. With `optional`, "none" comes first."""
 
-    def __init__(self, viewer: Any, accepts: Callable[[Any], bool], hint: str, optional: bool = False) -> None:
-        def choices(_: object) -> list[tuple[str, Any]]:
-            return [("none", None)] * optional + [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
+    def __init__(
+        self, viewer: napari.Viewer, accepts: Callable[[Layer], bool], hint: str, optional: bool = False
+    ) -> None:
+        def choices(_: object) -> list[tuple[str, Layer | None]]:
+            layers = [(layer.name, layer) for layer in viewer.layers if accepts(layer)]
+            return [("none", None), *layers] if optional else [*layers]
 
         super().__init__(choices=choices, tooltip=tooltip(hint))
         self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca import io, samples
-from napari_qtrpca.inputs import LAYER_STACK
+from napari_qtrpca.inputs.layers import LAYER_STACK
 from napari_qtrpca.io.portable import unit_symbol
-from napari_qtrpca.stack import Stack, window
+from napari_qtrpca.stack import Sliceable, Stack, window
 
-LayerData = tuple[Any, dict[str, Any], str]
+LayerData = tuple[Sliceable, dict[str, Any], str]
+"""A layer's data, the keyword arguments of `add_image`, and its kind."""
 LAYER_TRUTH = "qtrpca_truth"
 """The key of a layer's metadata that holds the clean stack behind a simulated one."""
 FILE_AXES = "file axes"
@@ -23,7 +24,7 @@ SAFE_UNITS = {"nm", "µm", "mm", "cm", "m", "ms", "s", "min"}  # pint raises on 
 GLIMPSE_ENTRIES = 1 << 19
 
 
-def glimpse(array: Any) -> NDArray:
+def glimpse(array: Sliceable) -> NDArray:
     """The finite values in a small window at the middle of an array of any size."""
     sizes = list(array.shape)
     while np.prod(sizes, dtype=float) > GLIMPSE_ENTRIES:
@@ -77,7 +78,7 @@ def layers_of(paths: str | PathLike[str] | list[str]) -> list[LayerData]:
     return [layer_of(io.read(path)) for path in (paths if isinstance(paths, list) else [paths])]
 
 
-def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
     """The reader, unless a file such as a `.dat` turns out not to be ENVI."""
     return layers_of if all(io.is_stack(Path(each)) for each in (path if isinstance(path, list) else [path])) else None
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image
 from napari.utils import Colormap
 
-from napari_qtrpca.inputs import LAYER_STACK
+from napari_qtrpca.inputs.layers import LAYER_STACK
 from napari_qtrpca.io.maps import cropped
 from napari_qtrpca.plugin.reader import glimpse
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject
@@ -16,11 +18,17 @@ from napari_qtrpca.plugin.subject import LAYER_PART, Subject
 if TYPE_CHECKING:
     from napari.components import ViewerModel
 
-    from napari_qtrpca.engine.recovery import Recovery
+    from napari_qtrpca.engine.recovery import Recovery, ResultArray
+    from napari_qtrpca.settings.report import Report
 
 LAYER_REPORT = "qtrpca_report"
 UNFINISHED = " (unfinished)"
-OPTIONAL_PARTS = "residual", "outlier probability", "despiked"
+MAIN_PARTS = "low_rank", "sparse"
+OPTIONAL_PARTS = {
+    "residual": "The noise that was removed.",
+    "outlier_probability": "How likely each entry is to be an outlier.",
+    "despiked": "The input less its outliers, with the noise left alone.",
+}
 CROWDED = 0.02  # a sparse layer with a larger share of outliers would hide the clean one, so it starts hidden
 SIGNED = Colormap(
     [
@@ -36,17 +44,14 @@ SIGNED = Colormap(
 )
 
 
-def _array(recovery: Recovery, part: str) -> Any:
-    if part == "despiked":
-        return recovery.lazy_input_less(recovery.sparse)
-    if part == "residual":
-        return recovery.lazy_input_less(recovery.sparse, recovery.low_rank)
-    return getattr(recovery, part.replace(" ", "_"))
+def label_of(part: str) -> str:
+    """A result's name as layers and boxes show it."""
+    return part.replace("_", " ")
 
 
-def _look(part: str, source: Image, recovery: Recovery, data: Any) -> dict[str, Any]:
+def _look(part: str, source: Image, recovery: Recovery, data: ResultArray) -> dict[str, Any]:
     """The contrast, colormap and blending of one part."""
-    if part in ("low rank", "despiked"):
+    if part in ("low_rank", "despiked"):
         quantizer = recovery.report.given.quantizer
         limits = quantizer.span if quantizer else source.contrast_limits
         return {
@@ -55,7 +60,7 @@ def _look(part: str, source: Image, recovery: Recovery, data: Any) -> dict[str, 
             "gamma": source.gamma,
             "blending": source.blending,
         }
-    if part == "outlier probability":
+    if part == "outlier_probability":
         return {"contrast_limits": (0, 1), "colormap": "magma"}
     sizes = np.abs(glimpse(data))
     reach = (
@@ -80,22 +85,17 @@ class ResultLayers:
         self.viewer, self.subject, self.preview = viewer, subject, preview
         self.parts: dict[str, list[Image]] = {}
         self._hidden: list[Image] = []
-        self._corner: dict[str, int] = {}
         if not preview:
             self._set_finished_aside()
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Image]:
         return (layer for layers in self.parts.values() for layer in layers)
 
     def _name(self, source: Image, part: str) -> str:
-        return f"{source.name} {'preview ' * self.preview}{part}"
+        return f"{source.name} {'preview ' * self.preview}{label_of(part)}"
 
     def _set_finished_aside(self) -> None:
-        names = [
-            self._name(source, part)
-            for source in self.subject.layers
-            for part in ("low rank", "sparse", *OPTIONAL_PARTS)
-        ]
+        names = [self._name(source, part) for source in self.subject.layers for part in (*MAIN_PARTS, *OPTIONAL_PARTS)]
         number = 1
         while any(f"{name} (run {number})" in self.viewer.layers for name in names):
             number += 1
@@ -105,14 +105,15 @@ class ResultLayers:
             elif layer.metadata.get(LAYER_PART) == "preview":
                 layer.visible = False
 
-    def _reusable(self, name: str, data: Any, rgb: bool) -> Image | None:
+    def _reusable(self, name: str, data: ResultArray, rgb: bool) -> Image | None:
         name = name if self.preview else name + UNFINISHED
         layer = self.viewer.layers[name] if name in self.viewer.layers else None  # noqa: SIM401
         fits = layer is not None and LAYER_PART in layer.metadata and layer.rgb == rgb and layer.data.ndim == data.ndim
         return layer if fits else None
 
-    def _place(self, part: str, source: Image, data: Any, recovery: Recovery, corner: dict[str, int]) -> Image:
-        name, options = self._name(source, part), self.subject.geometry(recovery.like.axes, corner)
+    def _place(self, part: str, source: Image, data: ResultArray, recovery: Recovery) -> Image:
+        name = self._name(source, part)
+        options = self.subject.geometry(recovery.like.axes, recovery.request.corner)
         options |= _look(part, source, recovery, data)
         crowded = part == "sparse" and np.mean(glimpse(data) != 0 if glimpse(data).size else 0) > CROWDED
         if layer := self._reusable(name, data, source.rgb):
@@ -121,7 +122,7 @@ class ResultLayers:
                 setattr(layer, key, value)
             layer.visible = not crowded
             return layer
-        marks = {LAYER_PART: "preview" if self.preview else part}
+        marks = {LAYER_PART: "preview" if self.preview else label_of(part)}
         selection = list(self.viewer.layers.selection)
         layer = self.viewer.add_image(
             data,
@@ -136,14 +137,14 @@ class ResultLayers:
         self.viewer.layers.selection = selection
         return layer
 
-    def _pieces(self, recovery: Recovery, part: str) -> list[Any]:
-        data = _array(recovery, part)
+    def _pieces(self, recovery: Recovery, part: str) -> list[ResultArray]:
+        data = recovery.part(part, lazy=True)
         return [data[channel] for channel in range(len(self.subject.layers))] if self.subject.joined else [data]
 
-    def add(self, part: str, recovery: Recovery, corner: dict[str, int]) -> None:
-        self._corner = corner
+    def add(self, part: str, recovery: Recovery) -> None:
+        """Show one part in layers of its own."""
         pairs = zip(self.subject.layers, self._pieces(recovery, part), strict=True)
-        self.parts[part] = [self._place(part, source, data, recovery, corner) for source, data in pairs]
+        self.parts[part] = [self._place(part, source, data, recovery) for source, data in pairs]
         self._label(part, recovery)
         if self.subject.joined and not self.preview:
             # Channels add up on the canvas, so the noisy ones would show through their clean copies.
@@ -151,25 +152,25 @@ class ResultLayers:
                 source.visible = False
 
     def _label(self, part: str, recovery: Recovery) -> None:
-        from napari_qtrpca.results import described_as
+        from napari_qtrpca.outputs.saving import described_as
 
-        like = cropped(described_as(recovery.like, part.replace(" ", "_")), self._corner)
-        inputs = (*like.files, *(path for source in self.subject.layers if (path := source.source.path)))
+        like = cropped(described_as(recovery.like, part), dict(recovery.request.corner))
+        inputs = (*like.files, *(Path(path) for source in self.subject.layers if (path := source.source.path)))
         for layer in self.parts[part]:
             axes = recovery.axes[self.subject.joined :]
             stack = like.but(
                 source=layer.data,
                 axes=axes,
                 files=inputs,
-                **{"band_names": None} if self.subject.joined else {},
+                band_names=None if self.subject.joined else like.band_names,
             )
             layer.metadata.update({LAYER_REPORT: recovery.report, LAYER_STACK: stack})
 
-    def show(self, recovery: Recovery, corner: dict[str, int]) -> None:
+    def show(self, recovery: Recovery) -> None:
         """Add the two main layers, or repaint them."""
-        for part in "low rank", "sparse":
+        for part in MAIN_PARTS:
             if part not in self.parts:
-                self.add(part, recovery, corner)
+                self.add(part, recovery)
                 continue
             for source, layer, data in zip(
                 self.subject.layers, self.parts[part], self._pieces(recovery, part), strict=True
@@ -181,7 +182,7 @@ class ResultLayers:
                 layer.refresh()
             self._label(part, recovery)
 
-    def mark_unfinished(self, report: Any) -> None:
+    def mark_unfinished(self, report: Report) -> None:
         for layer in self:
             layer.metadata[LAYER_REPORT] = report
             if not self.preview:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs import LAYER_STACK, as_stack, suggested_axes
+from napari_qtrpca.inputs import as_stack
+from napari_qtrpca.inputs.layers import LAYER_STACK, suggested_axes
 from napari_qtrpca.observation import NOISES, Poisson, Quantizer
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.pickers import LayerPicker

@@ -56,13 +56,13 @@ class Status(QWidget):
         self.say(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}", "#e5534b")
 
     def follow(self, job: Job, doing: str) -> None:
-        """Show a job's progress: its recovery's if it has one, and else its `news`, a share of 1."""
+        """Show a job's progress, and `doing` until it has something to tell."""
         started = time.perf_counter()
 
         def update() -> None:
-            report = getattr(getattr(job, "recovery", None), "report", None)
-            share, elapsed = (report.progress if report else job.news) or 0, time.perf_counter() - started
-            text = f"Found {report.summary}." if report else doing
+            share, text = job.progress()
+            text = text or doing
+            elapsed = time.perf_counter() - started
             if share and elapsed > 5:
                 text += f"\nAbout {duration(elapsed * (1 - share) / share)} to go."
             self.message.setText("Compiling for this computer. This happens once…" if _compiling() else text)

@@ -1,45 +1,49 @@
 """What a run is made on: one image layer, or one for each channel, and perhaps a mask layer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from napari.layers import Image, Labels, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.transforms import Affine
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs import as_stack, layer_attributes, placed_like_layer
+from napari_qtrpca.inputs import Mask, as_stack
+from napari_qtrpca.inputs.layers import layer_attributes, placed_like_layer
 from napari_qtrpca.stack import Stack
 
 LAYER_PART = "qtrpca_part"
 """The key of a layer's metadata that marks it as a result, and says which."""
+T = TypeVar("T")
 
 
-def unwrapped(thing: Any) -> Any:
+def unwrapped(thing: T) -> T:
     """napari hands plugins proxies, which are not identical to the layers behind them."""
     return getattr(thing, "__wrapped__", thing)
 
 
-def channel_layers(layers: Sequence[Any], layer: Image) -> list[Image]:
+def channel_layers(layers: Sequence[Layer], layer: Image) -> list[Image]:
     """The input layers that lie exactly over `layer` and could be its other channels, with it, in order."""
 
-    def alike(other: Any) -> bool:
-        same = isinstance(other, Image) and not other.rgb and LAYER_PART not in other.metadata
-        return (
-            same
-            and other.level_shapes[0].tolist() == layer.level_shapes[0].tolist()
-            and np.allclose(other.extent.world, layer.extent.world)
-        )
-
-    found = [other for other in layers if alike(other)]
+    images = (other for other in layers if isinstance(other, Image))
+    found = [
+        other
+        for other in images
+        if not other.rgb
+        and LAYER_PART not in other.metadata
+        and other.level_shapes[0].tolist() == layer.level_shapes[0].tolist()
+        and np.allclose(other.extent.world, layer.extent.world)
+    ]
     return found if layer in found and layer.ndim <= 4 and "C" not in map(str.upper, layer.axis_labels) else [layer]
 
 
 @dataclass(frozen=True)
 class Subject:
+    """One image layer, or several that are the channels of one stack."""
+
     layers: tuple[Image, ...]
 
     @property
@@ -80,7 +84,7 @@ class Subject:
         )
         return np.array([self.first.world_to_data(point)[-2:] for point in world])
 
-    def mask_from(self, layer: Any) -> Any:
+    def mask_from(self, layer: Labels | Shapes | Mask | None) -> Mask | None:
         """True where a Labels layer is painted, or under a Shapes layer's shapes in every plane."""
         if isinstance(layer := unwrapped(layer), Labels):
             corners = np.pad([[0, 0], [0, 99], [99, 0]], ((0, 0), (layer.ndim - 2, 0)))
@@ -113,7 +117,7 @@ class Subject:
             )[:, -2:]
         return np.rint(corners).astype(int).clip(0, layer.level_shapes[0])
 
-    def geometry(self, axes: str, corner: dict[str, int]) -> dict[str, Any]:
+    def geometry(self, axes: str, corner: Mapping[str, int]) -> dict[str, Any]:
         """The options that put a result exactly over the source, from `corner` on, without the axis R."""
         layer, own = self.first, self.layer_axes(axes)
         kept = [place for place, axis in enumerate(own) if axis != "R"]

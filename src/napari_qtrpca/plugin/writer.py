@@ -1,24 +1,27 @@
 """napari's Save, for OME-TIFF, ENVI, GeoTIFF and OME-Zarr."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import napari
 
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs import LAYER_STACK, stack_of_layer, suggested_axes
+from napari_qtrpca.inputs.layers import LAYER_STACK, LayerAttributes, stack_of_layer, suggested_axes
 from napari_qtrpca.plugin.result_layers import LAYER_REPORT
-from napari_qtrpca.stack import Stack
+from napari_qtrpca.settings.report import Report
+from napari_qtrpca.stack import Sliceable, Stack
 
 
-def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+def write_layer(path: str, data: Sliceable | Sequence[Sliceable], attributes: LayerAttributes) -> list[str]:
     """Write an image layer. The dialog has already asked before replacing a file; an input is never replaced."""
-    metadata, viewer = attributes.get("metadata", {}), napari.current_viewer()
-    if (report := metadata.get(LAYER_REPORT)) and not report.finished:
+    metadata = attributes.get("metadata", {})
+    viewer = napari.current_viewer()
+    if isinstance(report := metadata.get(LAYER_REPORT), Report) and not report.finished:
         raise OSError("This result is unfinished, and a file would not show that. Run it again first.")
     sources = {layer.name: layer.source.path for layer in viewer.layers if layer.source.path} if viewer else {}
-    stack, known = stack_of_layer(data, attributes, sources.get(attributes.get("name"))), metadata.get(LAYER_STACK)
+    stack = stack_of_layer(data, attributes, sources.get(attributes.get("name", "")))
+    known = metadata.get(LAYER_STACK)
     inputs = (*(known.files if isinstance(known, Stack) else ()), *map(Path, sources.values()))
     stack = stack.but(axes=suggested_axes(stack), files=inputs)
     format = "geotiff" if path.lower().endswith((".geo.tif", ".geo.tiff")) else None

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from napari_qtrpca import io, samples
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.stack import rearranged
 
-Row = dict[str, Any]
+Row = dict[str, str | float]
 Images = Mapping[str, NDArray]
 
 
@@ -72,7 +72,8 @@ def rows(cases: Iterable[Case], trials: int, tick: Callable[[], object] = lambda
 def case(
     measure: Callable[..., dict[str, float]],
     labels: Row,
-    *arguments: Any,
+    *arguments: object,
     published: Mapping[str, float] | None = None,
 ) -> Case:
+    """The case whose trial is ``measure(*arguments, seed)``."""
     return Case(labels, functools.partial(measure, *arguments), published or {})

@@ -39,13 +39,8 @@ def _exact(method: Method, size: int, rate: float, seed: int) -> dict[str, float
     truth, sparse = _problem((size,) * 3, size // 10, rate, seed)
     result = recover(truth + sparse, method, axes="CYX", tile="whole")
     errors = metrics.relative_error(result.low_rank, truth), metrics.relative_error(result.sparse, sparse)
-    return dict(
-        zip(
-            FIGURES,
-            (tubal_rank(result.low_rank, 1e-3), int(np.count_nonzero(result.sparse)), *errors),
-            strict=True,
-        )
-    )
+    rank = tubal_rank(np.asarray(result.low_rank), 1e-3)
+    return dict(zip(FIGURES, (rank, int(np.count_nonzero(result.sparse)), *errors), strict=True))
 
 
 def _exact_cases(_: Images) -> Iterator[Case]:

@@ -2,9 +2,9 @@
 
 import csv
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from napari_qtrpca.reproduce.experiment import Experiment, Row
@@ -25,19 +25,19 @@ def write_table(path: Path, rows: list[Row]) -> None:
         table.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
 
 
-def _grouped(rows: list[Row], *labels: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups: dict[tuple[Any, ...], list[Row]] = {}
+def _grouped(rows: list[Row], *labels: str) -> dict[tuple[str | float, ...], list[Row]]:
+    groups: dict[tuple[str | float, ...], list[Row]] = {}
     for row in rows:
         groups.setdefault(tuple(row[label] for label in labels), []).append(row)
     return groups
 
 
-def _literal(value: Any) -> Any:
+def _literal(value: str | float) -> str | float:
     """Matplotlib would typeset whatever stands between dollar signs in a file's name."""
     return value.replace("$", r"\$") if isinstance(value, str) else value
 
 
-def _lines(axes: Any, experiment: Experiment, rows: list[Row]) -> None:
+def _lines(axes: Axes, experiment: Experiment, rows: list[Row]) -> None:
     for (method,), series in _grouped(rows, "method").items():
         across = [_literal(row[experiment.x]) for row in series]
         [line] = axes.plot(

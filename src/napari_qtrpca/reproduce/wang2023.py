@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca import metrics, simulate
@@ -59,7 +60,7 @@ def _recovered(truth: NDArray, method: Method, quantizer: Quantizer, setup: Setu
     data = simulate.degrade(
         truth, quantizer, noise, outlier_rate=setup.p, outlier_size=1, repeats=setup.W, seed=seed + 1
     ).data
-    return recover(data, method, axes="RCYX"[-data.ndim :], quantizer=quantizer, noise=noise).low_rank
+    return np.asarray(recover(data, method, axes="RCYX"[-data.ndim :], quantizer=quantizer, noise=noise).low_rank)
 
 
 def _error(name: str, setup: Setup, seed: int) -> dict[str, float]:
@@ -74,38 +75,41 @@ def _quality(truth: NDArray, name: str, setup: Setup, seed: int) -> dict[str, fl
     return {"PSNR": metrics.psnr(estimate, truth), "SSIM": metrics.ssim(estimate, truth)}
 
 
-def _sweep(methods: tuple[str, ...], fixed: Row, **varied: tuple[float, ...]) -> Iterator[Case]:
+def _sweep(methods: tuple[str, ...], fixed: Setup, **varied: tuple[float, ...]) -> Iterator[Case]:
+    """Each method on `fixed`, with every combination of the `varied` fields."""
     for values in product(*varied.values()):
         labels: Row = dict(zip(varied, values, strict=True))
-        yield from (case(_error, labels | {"method": name}, name, Setup(**fixed, **labels)) for name in methods)
+        setup = Setup._make((fixed._asdict() | labels).values())
+        yield from (case(_error, labels | {"method": name}, name, setup) for name in methods)
 
 
 def _table_1(_: Images) -> Iterator[Case]:
-    for cell in _sweep(MAIN, {}, p=(0.0, 0.2, 0.4), K=(2, 4, 6, 8), W=(1, 2, 4)):
-        labels = cell.labels
-        row = TABLE_1.get((labels["p"], labels["method"]))
-        yield cell._replace(published={"error": row[3 * (labels["K"] // 2 - 1) + labels["W"] // 2]} if row else {})
+    for rate in 0.0, 0.2, 0.4:
+        for column, (levels, repeats) in enumerate(product((2, 4, 6, 8), (1, 2, 4))):
+            for name in MAIN:
+                row = TABLE_1.get((rate, name))
+                labels: Row = {"p": rate, "K": levels, "W": repeats, "method": name}
+                published = {"error": row[column]} if row else None
+                yield case(_error, labels, name, Setup(levels, repeats, rate), published=published)
 
 
 def _on_images(images: Images, rates: tuple[float, ...], published: bool) -> Iterator[Case]:
     runs = [(name, 1) for name in ALL] + [(name, 4) for name in MAIN]
     for (image, truth), (place, rate), (name, repeats) in product(images.items(), enumerate(rates), runs):
-        labels = {"image": image, "p": rate, "method": name + " (W = 4)" * (repeats > 1)}
+        labels: Row = {"image": image, "p": rate, "method": name + " (W = 4)" * (repeats > 1)}
         row = TABLE_2.get((name, repeats)) if published else None
         figures = dict(zip(("PSNR", "SSIM"), row[place], strict=True)) if row else None
         yield case(_quality, labels, truth, name, Setup(W=repeats, p=rate), published=figures)
 
 
-_SIGMAS, _RATES, _THREE = (
-    (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4),
-    (0.0, 0.1, 0.2, 0.3, 0.4),
-    (0.0, 0.2, 0.4),
-)
+_SIGMAS = 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.4
+_RATES = 0.0, 0.1, 0.2, 0.3, 0.4
+_THREE_RATES = 0.0, 0.2, 0.4
 EXPERIMENTS = (
     Experiment(
         "figure2",
         "Error against the dither's scale",
-        lambda _: _sweep(MAIN, {"depth": 10}, p=(0.0, 0.2), K=(2, 4, 6), sigma=_SIGMAS),
+        lambda _: _sweep(MAIN, Setup(depth=10), p=(0.0, 0.2), K=(2, 4, 6), sigma=_SIGMAS),
         "sigma",
         "error",
         ("p", "K"),
@@ -113,7 +117,7 @@ EXPERIMENTS = (
     Experiment(
         "figure3",
         "Error against the outlier rate",
-        lambda _: _sweep(MAIN, {"depth": 10}, K=(2, 4, 6), p=_RATES),
+        lambda _: _sweep(MAIN, Setup(depth=10), K=(2, 4, 6), p=_RATES),
         "p",
         "error",
         ("K",),
@@ -121,7 +125,7 @@ EXPERIMENTS = (
     Experiment(
         "figure4",
         "Error against the size",
-        lambda _: _sweep(MAIN, {"rank": 4}, p=_THREE, size=(50, 100, 150, 200, 300)),
+        lambda _: _sweep(MAIN, Setup(rank=4), p=_THREE_RATES, size=(50, 100, 150, 200, 300)),
         "size",
         "error",
         ("p",),
@@ -129,12 +133,14 @@ EXPERIMENTS = (
     Experiment(
         "figure5",
         "Error against the tubal rank",
-        lambda _: _sweep(MAIN, {}, p=_THREE, rank=(2, 4, 8, 12, 16)),
+        lambda _: _sweep(MAIN, Setup(), p=_THREE_RATES, rank=(2, 4, 8, 12, 16)),
         "rank",
         "error",
         ("p",),
     ),
-    Experiment("figure6", "All methods against the outlier rate", lambda _: _sweep(ALL, {}, p=_RATES), "p", "error"),
+    Experiment(
+        "figure6", "All methods against the outlier rate", lambda _: _sweep(ALL, Setup(), p=_RATES), "p", "error"
+    ),
     Experiment("table1", "Error by levels K, repeats W and outlier rate p", _table_1, "W", "error", ("p", "K")),
     Experiment(
         "table2",

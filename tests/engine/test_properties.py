@@ -1,6 +1,7 @@
-"""Whatever the method, type, axes, mask and shape: a finite result or an `InputError`, and no warning."""
+"""What holds whatever the method, type, axes, mask and shape."""
 
 import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_qtrpca as q
+from napari_qtrpca.engine import sample
 from napari_qtrpca.solvers import METHODS
 
 SIZES = {
@@ -77,3 +79,50 @@ def test_any_stack(name, stack, tile, random):
     )
     back = turned.low_rank.transpose([turned.axes.index(axis) for axis in result.axes])
     assert np.array_equal(back, result.low_rank, equal_nan=True)
+
+
+UNEVEN_CODES = 1, 2, 5, 11
+
+
+def levels_with(kind, rng, shape):
+    """Data, and the quantizer to give with it."""
+    codes = np.array(UNEVEN_CODES, np.float32)[rng.integers(4, size=shape)]
+    if kind == "given":
+        return codes, q.Quantizer((1.5, 3.5, 8), (0, 14), UNEVEN_CODES)
+    return (codes, None) if kind == "inferred" else (rng.normal(5, 1, shape).astype(np.float32), False)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", METHODS)
+@settings(max_examples=int(os.environ.get("QTRPCA_EXAMPLES", 12)))
+@given(
+    kind=st.sampled_from(["inferred", "given", "none"]),
+    stranger=st.sampled_from([None, 7, 200, -1e30]),
+    repeats=st.sampled_from([1, 3]),
+    axis=st.sampled_from("TZC"),
+    masked=st.sampled_from([0, 0.1]),
+    tile=st.sampled_from([None, 24]),
+    on_disk=st.booleans(),
+    seed=st.integers(0, 9),
+)
+def test_the_three_parts_add_up_to_the_raw_input(name, kind, stranger, repeats, axis, masked, tile, on_disk, seed):
+    rng = np.random.default_rng(seed)
+    data, quantizer = levels_with(kind, rng, (repeats, 4, 26, 28))
+    mask = rng.random(data.shape) < masked
+    if stranger and kind != "given":
+        data[0, 1, 0, 0], mask[0, 1, 0, 0] = stranger, False
+    expected = np.ma.array(data, float, mask=mask).mean(axis=0).filled(np.nan)
+    options = {"axes": f"R{axis}YX", "quantizer": quantizer, "mask": mask, "tile": tile}
+
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+        # The sample is then the middle 16 x 16 pixels of three planes.
+        for constant, value in ("SAMPLE_ENTRIES", 1), ("SMALLEST_SIDE", 16), ("SAMPLE_DEPTH", 1):
+            patch.setattr(sample, constant, value)
+        result = q.recover(data, METHODS[name](max_iterations=4), out=folder if on_disk else None, **options)
+        low_rank, sparse, residual, observed = (
+            np.array(part, float) for part in (result.low_rank, result.sparse, result.residual, result.observed)
+        )
+        del result
+
+    np.testing.assert_allclose(observed, expected, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(low_rank + sparse + residual, expected, rtol=1e-5, atol=1e-3)

@@ -1,0 +1,190 @@
+"""Running a batch's problems in turn, and telling what became of each."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from napari_qtrpca import api, io
+from napari_qtrpca.batch.problems import Problem, problems_in, stacks_named
+from napari_qtrpca.engine.execution import Execution
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.inputs import Mask, as_mask
+from napari_qtrpca.observation import Noise, Quantizer
+from napari_qtrpca.outputs.files import Existing, RunFiles
+from napari_qtrpca.outputs.protection import ProtectedFiles
+from napari_qtrpca.settings.report import Report, settings_from
+from napari_qtrpca.settings.request import Settings
+from napari_qtrpca.solvers import Method
+from napari_qtrpca.solvers.base import Stop
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one input, or of one of its positions.
+
+    Attributes
+    ----------
+    path : Path
+    status : {"done", "skipped", "failed"}
+    outputs : tuple of Path
+        Its low-rank part, its sparse part and its report.
+    report : Report or None
+    error : str
+        For a failure, one line that names the input.
+    position : str or None
+        Which of the file's several stage positions, tiles or scenes it is, as `variable` names them.
+    """
+
+    path: Path
+    status: Literal["done", "skipped", "failed"]
+    outputs: tuple[Path, ...] = ()
+    report: Report | None = None
+    error: str = ""
+    position: str | None = None
+
+    def __str__(self) -> str:
+        position = "" if self.position is None else f" [{self.position}]"
+        if self.error:
+            return f"{self.status}{position}: {self.error}"
+        return f"{self.status}: {self.path.name}{position}: {self.report}"
+
+
+def tally(found: Iterable[Outcome]) -> str:
+    """Such as "2 done, 0 skipped, 1 failed"."""
+    counts = Counter(outcome.status for outcome in found)
+    return f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"
+
+
+def outcomes(
+    paths: Paths,
+    out: str | PathLike[str],
+    settings: Settings,
+    *,
+    mask: Mask | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: bool | None = False,
+    cancel: threading.Event | None = None,
+    watch: Callable[[float], None] | None = None,
+) -> Iterator[Outcome]:
+    """`recover_files`, one outcome at a time. `watch` hears the share of the whole batch that is done."""
+    folder = Path(out).expanduser()
+    execution = Execution.checked(threads, cancel)
+    inputs: dict[Path, Path] = {}
+    for given in [paths] if isinstance(paths, str | PathLike) else paths:
+        try:
+            inputs.update(stacks_named(given, folder))
+        except (OSError, RuntimeError) as error:
+            yield Outcome(Path(given), "failed", error=f"Could not read {given}: {error}")
+    mask = as_mask(mask)
+    protected = ProtectedFiles(file for path in inputs.values() for file in io.files_behind(path))
+    problems = problems_in(list(inputs.values()), settings.variable)
+
+    def outcome_of(number: int, problem: Problem) -> Outcome | None:
+        """`None` if the batch was cancelled."""
+        stack = io.read(problem.path, problem.position or settings.variable)
+        request = api.request_for(stack, settings, mask)
+        files = RunFiles.named(folder, problem.name, request.source, format, Existing.allowing(overwrite))
+        protected.refuse(files.targets)
+        label = f"{problem.name} ({number + 1}/{len(problems)})"
+        worked = False
+        with closing(api.with_bar(api.start(request, execution, files), progress, label)) as updates:
+            for update in updates:
+                report = update.recovery.report
+                worked = worked or not report.finished
+                if watch:
+                    watch((number + report.progress) / len(problems))
+        if report.stop == Stop.CANCELLED:
+            return None
+        written = (*files.parts.values(), files.report)
+        return Outcome(problem.path, "done" if worked else "skipped", written, report, position=problem.position)
+
+    for number, problem in enumerate(problems):
+        try:
+            outcome = None if execution.cancel.is_set() else outcome_of(number, problem)
+        except Exception as error:
+            outcome = Outcome(problem.path, "failed", error=_one_line(error, problem.path), position=problem.position)
+        if outcome is None:
+            return
+        yield outcome
+
+
+def _one_line(error: Exception, path: Path) -> str:
+    """The error in words that name the input."""
+    reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    named = path.name in reason or io.stem_of(path) + "." in reason
+    return " ".join((reason if named else f"{path}: {reason}").split())
+
+
+def recover_files(
+    paths: Paths,
+    out: str | PathLike[str],
+    method: Method | None = None,
+    *,
+    settings: Settings | Report | str | PathLike[str] | None = None,
+    replay: bool = False,
+    axes: str | None = None,
+    quantizer: Quantizer | Literal[False] | None = None,
+    noise: Noise | None = None,
+    tile: int | Literal["whole"] | None = None,
+    variable: str | None = None,
+    mask: Mask | None = None,
+    format: str | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: bool | None = False,
+    cancel: threading.Event | None = None,
+) -> list[Outcome]:
+    """Recover files into ``<name>_low_rank``, ``<name>_sparse`` and ``<name>_report.json`` in `out`.
+
+    One bad input does not stop the rest, finished inputs are skipped, and an interrupted one resumes.
+    Each of a file's stage positions, tiles or scenes is recovered on its own, as ``<name>_<position>``.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders and globs.
+    out : path
+        The folder for the results.
+    settings : path, Report or Settings, optional
+        A report or settings file. Only what was given there applies, so each input gets its own estimates.
+    replay : bool
+        Apply the report's estimates too.
+    method, axes, quantizer, noise, tile
+        As in `recover`. They override `settings`.
+    variable : str, optional
+        The one array, position or scene to take from each file. It overrides `settings`.
+    format : str, optional
+        As in `write`. By default the input's.
+    mask, overwrite, threads, progress
+        As in `recover`.
+    cancel : threading.Event, optional
+        Once it is set, the batch ends with the outcomes so far.
+
+    Returns
+    -------
+    list of Outcome
+        One for each input or position, in order.
+    """
+    settings = settings_from(settings, replay).updated(Settings(method, axes, quantizer, noise, tile, variable))
+    return list(
+        outcomes(
+            paths,
+            out,
+            settings,
+            mask=mask,
+            format=format,
+            overwrite=overwrite,
+            threads=threads,
+            progress=progress,
+            cancel=cancel,
+        )
+    )

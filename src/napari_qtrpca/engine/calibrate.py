@@ -1,0 +1,106 @@
+"""All that a sample decides. This is the engine's only door to `estimate`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_qtrpca.engine.census import Census, census_of_block
+from napari_qtrpca.engine.conversion import as_observed
+from napari_qtrpca.engine.extremes import without_extremes
+from napari_qtrpca.engine.request import Request, lists_by_band
+from napari_qtrpca.engine.sample import Sample
+from napari_qtrpca.estimate.levels import infer_quantizer
+from napari_qtrpca.estimate.survey import Survey
+from napari_qtrpca.observation import Noise, Poisson, Quantizer
+from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.options import rescaled
+from napari_qtrpca.solvers import Method
+from napari_qtrpca.solvers.base import Trial
+
+FILL_VALUES = 3e38  # writers mark missing data with the largest float32, often without saying so
+SIZED_ENTRIES = 20_000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Everything that is global to a run, with nothing left open.
+
+    Attributes
+    ----------
+    unit : float
+        A power of two near the data's size. All the other fields are in units of it.
+    method : Method
+    quantizer : Quantizer or None
+    noise : Noise or None
+        `None` for a method that uses none.
+    limits : (float, float)
+        The values at which the recording clips; infinite where it does not.
+    selection : tuple of dict
+        The trials by which the method's parameters were chosen.
+    """
+
+    unit: float
+    method: Method
+    quantizer: Quantizer | None
+    noise: Noise | None
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    selection: tuple[Trial, ...] = ()
+
+
+def calibrate(request: Request, sample: Sample, take_census: Callable[[], Census | None]) -> Calibration:
+    """Settle the quantizer, the noise and the method's parameters.
+
+    Parameters
+    ----------
+    request : Request
+    sample : Sample
+        Of the request's stack.
+    take_census : callable
+        Counts every value that the calibration will be applied to. It may read the whole stack.
+    """
+    quantizer = _quantizer(request, sample, take_census)
+    size = max(map(abs, quantizer.span)) if quantizer else _typical_size(sample.block.valid_values)
+    unit = 2.0 ** min(math.frexp(size)[1], 1023)
+    method = rescaled(request.method, 1 / unit)
+    quantizer = rescaled(quantizer, 1 / unit)
+    if not method.uses_noise:
+        return Calibration(unit, method, quantizer, None)
+
+    # Axes that hold independent problems come first.
+    lead = "".join(
+        axis for axis in "TZC" if axis not in request.tubes and (axis == "C" or len(sample.indices[axis]) > 1)
+    )
+    block = sample.block if quantizer else without_extremes(sample.block, unit)[0]
+    noise = rescaled(request.given.noise, 1 / unit)
+    observed = as_observed(block, sample.indices["C"], lead + request.tubes, unit, quantizer, noise)
+    survey = Survey(observed, len(lead), request.whole_problem_shape, request.grid.overlaps)
+    survey.settle(len(sample.indices["C"]))
+    method, selection = method.fitted(survey)
+    settled = survey.sample
+    return Calibration(unit, method, settled.quantizer, settled.noise, settled.limits, tuple(selection))
+
+
+def _quantizer(request: Request, sample: Sample, take_census: Callable[[], Census | None]) -> Quantizer | None:
+    """The given quantizer, or one that has a level for every value of the data. It is in the data's units."""
+    given = request.given
+    if given.quantizer is not None:
+        return given.quantizer or None
+    if not request.method.uses_noise or isinstance(given.noise, Poisson) or lists_by_band(given):
+        return None
+
+    def inferred_from(census: Census | None) -> Quantizer | None:
+        return infer_quantizer(Observed(*sample.block), census.codes, census.tally) if census else None
+
+    # The sample only tells whether the census is worth its time.
+    return inferred_from(take_census()) if inferred_from(census_of_block(sample.block)) else None
+
+
+def _typical_size(values: NDArray) -> float:
+    """The size of the larger values, whatever a few extreme ones are."""
+    sizes = np.abs(values[:: values.size // SIZED_ENTRIES | 1].astype(float))
+    if sizes.min() < FILL_VALUES:
+        sizes = sizes[sizes < FILL_VALUES]
+    return float(np.quantile(sizes, 0.99) or np.abs(values.astype(float)).max() or 1)

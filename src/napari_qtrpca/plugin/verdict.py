@@ -1,0 +1,41 @@
+"""A finished run in words."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_qtrpca import metrics
+from napari_qtrpca.plugin.live import LiveRun
+from napari_qtrpca.plugin.status import duration
+from napari_qtrpca.settings.report import Report
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from napari_qtrpca.engine.recovery import Recovery
+
+
+def verdict(run: LiveRun, report: Report) -> str:
+    """What was found, whether structure is left, and how long it took or would take."""
+    lines = [f"Found {report.summary}."]
+    if report.residual:
+        lines.append(f"{report.residual[0].upper()}{report.residual[1:]}.")
+    if run.full_seconds is not None:
+        lines.append(f"This is a preview. The whole stack will take about {duration(run.full_seconds)}.")
+    else:
+        place = f" The results are in {run.folder}." if run.folder else ""
+        lines.append(f"{report.stop.capitalize()} in {duration(report.seconds)}.{place}")
+    return "\n".join(lines)
+
+
+def scores(recovery: Recovery, truth: ArrayLike) -> str:
+    """The PSNR and SSIM of the input and of the clean part."""
+    planes = [recovery.axes.index(axis) for axis in "YX"]
+    clean, before, after = (
+        np.moveaxis(np.asarray(array), planes, (-2, -1)) for array in (truth, recovery.observed, recovery.low_rank)
+    )
+    psnr = " → ".join(f"{metrics.psnr(each, clean):.1f}" for each in (before, after))
+    ssim = " → ".join(f"{metrics.ssim(each, clean):.3f}" for each in (before, after))
+    return f"Against the truth: PSNR {psnr} dB, SSIM {ssim}."

@@ -1,0 +1,59 @@
+"""Tiles on a dask cluster."""
+
+import os
+import signal
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from distributed import Client, LocalCluster
+
+import napari_qtrpca as q
+from napari_qtrpca.cli import main
+from napari_qtrpca.engine import schedule
+from scenes import cube, noisy, rms, write_envi
+
+
+def qtrpca(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_cluster_gives_the_threaded_result_and_survives_a_killed_worker(tmp_path, monkeypatch):
+    header = write_envi(tmp_path / "a.bil", noisy(cube(8, 160, 160)))
+    threaded = q.recover(header, tile=32).low_rank
+    monkeypatch.setattr(schedule, "on_threads", None)
+
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with LocalCluster(**options) as cluster:
+        with Client(cluster) as client:
+            victim = next(iter(client.run(os.getpid).values()))
+            for result, region in q.iterate(header, tile=32, out=tmp_path / "killed"):  # noqa: B007
+                if region and victim:
+                    victim = os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
+            in_memory = q.recover(q.read(header).data.persist(), tile=32).low_rank
+            np.save(changing := tmp_path / "b.npy", threaded)
+            updates = q.iterate(changing, tile=32, out=tmp_path / "changed")
+            next(updates)
+            np.save(changing, 2 * threaded)
+            with pytest.raises(q.InputError, match="has changed"):
+                list(updates)
+        command = qtrpca(
+            "recover",
+            header,
+            "--out",
+            tmp_path / "out",
+            "--tile",
+            32,
+            "--scheduler",
+            cluster.scheduler_address,
+        )
+
+    assert command.exit_code == 0
+    assert not list(tmp_path.glob("changed/.*.tiles/*/*.json"))
+    for low_rank in result.low_rank, in_memory, q.read(tmp_path / "out" / "a_low_rank.hdr").data:
+        assert rms(low_rank, threaded) < 1e-6

@@ -1,0 +1,80 @@
+"""From a click to files and scripts."""
+
+import shlex
+
+import numpy as np
+import zarr
+from click.testing import CliRunner
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
+
+import napari_qtrpca as q
+from napari_qtrpca.cli import main
+from scenes import cube, noisy, write_envi
+
+TRUTH = cube(8, 48, 56)
+DATA = noisy(TRUTH)
+
+
+def answer(monkeypatch, *paths):
+    replies = iter(map(str, paths))
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: next(replies))
+    for name in "getOpenFileName", "getSaveFileName":
+        monkeypatch.setattr(QFileDialog, name, lambda *_, **__: (next(replies), ""))
+
+
+def test_from_click_to_script(viewer, widget, click, tmp_path, monkeypatch):
+    (inputs := tmp_path / "my scans").mkdir()
+    header = write_envi(inputs / "scan.bil", DATA, extra="wavelength units = Unknown\nwavelength = {1,2,3,4,5,6,7,8}")
+    answer(
+        monkeypatch,
+        header,
+        tmp_path / "saved",
+        tmp_path / "s.json",
+        tmp_path / "s.json",
+        inputs,
+        tmp_path / "batch",
+    )
+    monkeypatch.chdir(tmp_path)
+    click("Open…")
+    widget.panel.controls["method"].text = "TNNQRPCA"
+    widget.panel.controls["tolerance"].text = "1e-2"
+    settings = widget.settings()
+    click("Run")
+
+    click("Save results…")
+    click("Save settings…")
+    widget.panel.set_settings(q.Settings())
+    click("Load settings…")
+    assert widget.settings() == settings == q.Settings(q.TNNQRPCA(tolerance=0.01), "CYX")
+    assert "1 done" in click("Run on folder…")
+    click("Copy as command")
+    CliRunner().invoke(main, shlex.split(QApplication.clipboard().text())[1:], catch_exceptions=False)
+    click("Copy as Python")
+    exec(QApplication.clipboard().text(), names := {"viewer": viewer})
+
+    for folder in "saved", "batch", "results":
+        saved = q.read(tmp_path / folder / "scan_low_rank.hdr")
+        assert np.array_equal(np.asarray(saved.data), names["result"].low_rank)
+        assert saved.wavelengths[-1] == 8
+
+
+def test_open_asks_which_of_several_cubes(viewer, click, tmp_path, monkeypatch):
+    zarr.save_group(tmp_path / "a.zarr", first=DATA, second=(100 * DATA).astype(">i2"), zarr_format=2)
+    answer(monkeypatch, tmp_path / "a.zarr")
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *arguments, **_: (arguments[3][1], True))
+
+    click("Open folder…")
+
+    assert np.array_equal(np.asarray(viewer.layers["a"].data), (100 * DATA).astype("i2"))
+
+
+def test_the_copied_command_speaks_of_the_files_own_axes(viewer, widget, click, tmp_path, monkeypatch):
+    import scipy.io
+
+    scipy.io.savemat(tmp_path / "a.mat", dict.fromkeys("ab", np.moveaxis(DATA, 0, -1)))
+    answer(monkeypatch, tmp_path / "a.mat")
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_, **__: ("b", True))
+    click("Open…")
+    widget.chooser.axes.value = "ZYX"
+
+    assert "--axes=YXZ --variable=b" in click("Copy as command")
