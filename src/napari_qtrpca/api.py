@@ -150,6 +150,7 @@ def recover(
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> clean = np.linspace(1, 2, 16)[:, None, None] * np.add.outer(np.hanning(32), np.hanning(40))
     >>> noisy = clean + rng.normal(0, 0.1, clean.shape)

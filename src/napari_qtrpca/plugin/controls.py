@@ -47,13 +47,15 @@ class Control:
     """One option's box. Left on "auto", it shows the last estimate, which its button pins."""
 
     def __init__(self, entry: Entry, rows: QFormLayout, on_pin: Callable[[str], None] | None = None) -> None:
-        self.entry, self.estimate = entry, ""
+        self.entry = entry
+        self.estimate = ""
         self.box = ComboBox(choices=entry.choices, value=entry.default) if entry.choices else LineEdit()
         self.pin = QToolButton()
         self.pin.setText("pin")
         self.pin.setToolTip("Fix this option at its estimate.")
         self.pin.clicked.connect(lambda: on_pin and on_pin(entry.name))
-        self.label, self.field = QLabel(entry.name.replace("_", " ")), QWidget()
+        self.label = QLabel(entry.name.replace("_", " "))
+        self.field = QWidget()
         layout = QHBoxLayout(self.field)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.box.native, 1)

@@ -43,7 +43,8 @@ class Inspector(Section):
 
     def __init__(self, viewer: napari.Viewer, quantizer_section: Section) -> None:
         super().__init__("Plots")
-        self.viewer, self.quantizer_section = viewer, quantizer_section
+        self.viewer = viewer
+        self.quantizer_section = quantizer_section
         self.plots: Plots | None = None
         self.histogram: Histogram | None = None
         self.subject: Subject | None = None

@@ -82,7 +82,9 @@ class ResultLayers:
     """
 
     def __init__(self, viewer: ViewerModel, subject: Subject, preview: bool = False) -> None:
-        self.viewer, self.subject, self.preview = viewer, subject, preview
+        self.viewer = viewer
+        self.subject = subject
+        self.preview = preview
         self.parts: dict[str, list[Image]] = {}
         self._hidden: list[Image] = []
         if not preview:

@@ -24,16 +24,16 @@ def _degraded(truth: NDArray, levels: int, noise: str, scale: float, rate: float
     """Levels come back as their middle values, so that the layer keeps the truth's units."""
     from napari_qtrpca.simulate import degrade
 
-    low, span = float(truth.min()), float(np.ptp(truth))
+    low = float(truth.min())
+    span = float(np.ptp(truth))
     if levels == 1 or not span > 0:
         raise InputError("A simulation needs a finite layer that is not constant, and 0 or at least 2 levels.")
     quantizer = Quantizer.uniform(levels, (low, low + span)) if levels else None
     quantizer = quantizer and Quantizer(quantizer.boundaries, quantizer.span, quantizer.centres)
     fields = (span * scale**2, low, 0) if NOISES[noise] is Poisson else (span * scale,)
     law = NOISES[noise](*fields) if scale else None
-    return degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed).data.astype(
-        np.float32
-    )
+    made = degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed)
+    return made.data.astype(np.float32)
 
 
 class SimulateWidget(QWidget):
@@ -41,7 +41,8 @@ class SimulateWidget(QWidget):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.viewer, self.status = unwrapped(napari_viewer), Status()
+        self.viewer = unwrapped(napari_viewer)
+        self.status = Status()
         self.layer = LayerPicker(self.viewer, lambda layer: isinstance(layer, Image), "The clean stack.")
         self.boxes = {
             "levels": SpinBox(
@@ -74,8 +75,10 @@ class SimulateWidget(QWidget):
         self.status.say("")
 
     def simulate(self) -> None:
-        source, values = self.layer.value, [box.value for box in self.boxes.values()]
-        stack, repeats = source and as_stack(source), self.boxes["repeats"].value
+        source = self.layer.value
+        values = [box.value for box in self.boxes.values()]
+        stack = source and as_stack(source)
+        repeats = self.boxes["repeats"].value
         if (
             not stack
             or np.prod(stack.shape, dtype=float) * repeats > MOST_ENTRIES

@@ -34,7 +34,8 @@ def _compiling() -> bool:
 class Status(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.bar, self.message = QProgressBar(), QLabel()
+        self.bar = QProgressBar()
+        self.message = QLabel()
         self.message.setWordWrap(True)
         self.message.setTextFormat(Qt.TextFormat.PlainText)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

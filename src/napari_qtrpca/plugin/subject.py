@@ -119,7 +119,8 @@ class Subject:
 
     def geometry(self, axes: str, corner: Mapping[str, int]) -> dict[str, Any]:
         """The options that put a result exactly over the source, from `corner` on, without the axis R."""
-        layer, own = self.first, self.layer_axes(axes)
+        layer = self.first
+        own = self.layer_axes(axes)
         kept = [place for place, axis in enumerate(own) if axis != "R"]
         linear = Affine(scale=layer.scale, rotate=layer.rotate, shear=layer.shear).linear_matrix
         translate = layer.translate + linear @ [corner.get(axis, 0) for axis in own]

@@ -49,7 +49,9 @@ def entries_of(kind: type) -> list[Entry]:
 
 
 _GENERAL = {entry.name: entry for entry in entries_of(Settings)}
-AXES, VARIABLE, TILE = _GENERAL["axes"], _GENERAL["variable"], _GENERAL["tile"]._replace(choices=())
+AXES = _GENERAL["axes"]
+VARIABLE = _GENERAL["variable"]
+TILE = _GENERAL["tile"]._replace(choices=())
 METHOD = _GENERAL["method"]._replace(default=next(iter(METHODS)), choices=tuple(METHODS))
 NOISE = _GENERAL["noise"]._replace(choices=(AUTO, *NOISES))
 QUANTIZER = [
@@ -83,7 +85,9 @@ def _take(texts: dict[str, str], kind: type) -> dict[str, Any]:
 
 
 def _quantizer(texts: dict[str, str]) -> Quantizer | Literal[False] | None:
-    fields, levels, mode = _take(texts, Quantizer), texts.pop("levels", None), texts.pop("quantizer", None)
+    fields = _take(texts, Quantizer)
+    levels = texts.pop("levels", None)
+    mode = texts.pop("quantizer", None)
     if mode and mode.lower() != "none":
         raise InputError(f'quantizer takes "auto" or "none", not {mode!r}.')
     if fields.get("fit_boundaries") == "no":
@@ -94,7 +98,8 @@ def _quantizer(texts: dict[str, str]) -> Quantizer | Literal[False] | None:
         raise InputError("A quantizer needs either levels or boundaries, and no quantizer needs neither.")
     if levels:
         try:
-            count, (low, high) = int(levels), map(float, fields.pop("value_range", (0, 1)))
+            count = int(levels)
+            low, high = map(float, fields.pop("value_range", (0, 1)))
         except ValueError:
             raise InputError("levels takes a whole number, and value_range two numbers.") from None
         return replaced(Quantizer.uniform(count, (low, high)), fields)
