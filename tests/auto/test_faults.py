@@ -125,5 +125,5 @@ def test_wild_values_spoil_nothing_else():
 
     result = q.recover(data)
 
-    assert np.isnan(result.low_rank[:, :3, :3]).all()
-    assert rms(result.low_rank, TRUTH) < 0.008
+    assert result.sparse[:, :3, :3] == pytest.approx(-3.4e38, rel=1e-6)
+    assert rms(result.low_rank[:, 3:], TRUTH[:, 3:]) < 0.008

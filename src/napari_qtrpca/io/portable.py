@@ -6,7 +6,6 @@ from typing import Annotated
 
 import pydantic
 
-from napari_qtrpca.io.units import unit_symbol as unit_symbol
 from napari_qtrpca.stack import Stack
 
 KEY = "napari-qtrpca"

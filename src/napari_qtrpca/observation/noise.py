@@ -88,6 +88,11 @@ class Noise:
         """This law, with its open fields set to give the variance that was measured."""
         raise NotImplementedError
 
+    @classmethod
+    def across(cls, low: float, span: float, share: float) -> Self:
+        """The law for values from `low` to ``low + span``, whose scale at the top is this share of `span`."""
+        raise NotImplementedError
+
     def draw(self, clean: NDArray, rng: np.random.Generator) -> NDArray:
         """One noisy copy of (..., C, Y, X)."""
         raise NotImplementedError
@@ -122,6 +127,10 @@ class Dither(Noise):
 
     def fitted(self, measured: Variance) -> Self:
         return replaced(self, {"scale": _as_option(np.sqrt(measured.floor / self.variance_of_unit_scale))})
+
+    @classmethod
+    def across(cls, low: float, span: float, share: float) -> Self:
+        return cls(span * share)
 
     def draw(self, clean: NDArray, rng: np.random.Generator) -> NDArray:
         return clean + _along_bands(self.scale) * self.draw_standard(rng, clean.shape)
@@ -207,6 +216,10 @@ class Poisson(Noise):
             raise InputError("The noise does not grow with the signal. Give Poisson's three fields, or use Gaussian.")
         found = {"gain": measured.gain, "offset": measured.offset, "read_noise": _as_option(np.sqrt(measured.floor))}
         return replaced(self, found | chosen(self))
+
+    @classmethod
+    def across(cls, low: float, span: float, share: float) -> Self:
+        return cls(span * share**2, low, 0)
 
     def draw(self, clean: NDArray, rng: np.random.Generator) -> NDArray:
         _, gain, offset = self.variance()

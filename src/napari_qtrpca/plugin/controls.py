@@ -47,13 +47,15 @@ class Control:
     """One option's box. Left on "auto", it shows the last estimate, which its button pins."""
 
     def __init__(self, entry: Entry, rows: QFormLayout, on_pin: Callable[[str], None] | None = None) -> None:
-        self.entry, self.estimate = entry, ""
+        self.entry = entry
+        self.estimate = ""
         self.box = ComboBox(choices=entry.choices, value=entry.default) if entry.choices else LineEdit()
         self.pin = QToolButton()
         self.pin.setText("pin")
         self.pin.setToolTip("Fix this option at its estimate.")
         self.pin.clicked.connect(lambda: on_pin and on_pin(entry.name))
-        self.label, self.field = QLabel(entry.name.replace("_", " ")), QWidget()
+        self.label = QLabel(entry.name.replace("_", " "))
+        self.field = QWidget()
         layout = QHBoxLayout(self.field)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.box.native, 1)
@@ -96,11 +98,10 @@ class SettingsPanel:
     """The quantizer, noise and solver sections. `controls` holds the boxes that apply now, by option."""
 
     def __init__(self) -> None:
-        self.quantizer, self.noise, self.solver = self.sections = (
-            Section("Quantizer"),
-            Section("Noise"),
-            Section("Solver"),
-        )
+        self.quantizer = Section("Quantizer")
+        self.noise = Section("Noise")
+        self.solver = Section("Solver")
+        self.sections = self.quantizer, self.noise, self.solver
         self._fixed = self._made(form.QUANTIZER, self.quantizer) | self._made([form.NOISE], self.noise)
         self._fixed |= self._made([form.METHOD, form.TILE], self.solver)
         self._by_kind: dict[str, dict[str, Control]] = {}
@@ -137,6 +138,10 @@ class SettingsPanel:
         if (noise := self._kinds()[-1]) in NOISES and set(texts) & set(self._by_kind[noise]):
             texts["noise"] = noise
         return texts
+
+    def settings(self, axes: str) -> Settings:
+        """What the boxes say, with the typed `axes`."""
+        return form.from_form(self.texts() | {"axes": axes})
 
     def set_settings(self, settings: Settings) -> None:
         texts = form.to_form(settings)

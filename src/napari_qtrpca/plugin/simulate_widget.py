@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs import LAYER_STACK, as_stack, suggested_axes
-from napari_qtrpca.observation import NOISES, Poisson, Quantizer
+from napari_qtrpca.inputs import as_stack
+from napari_qtrpca.inputs.layers import LAYER_STACK, suggested_axes
+from napari_qtrpca.observation import NOISES, Quantizer
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.pickers import LayerPicker
 from napari_qtrpca.plugin.reader import LAYER_TRUTH
@@ -23,16 +24,15 @@ def _degraded(truth: NDArray, levels: int, noise: str, scale: float, rate: float
     """Levels come back as their middle values, so that the layer keeps the truth's units."""
     from napari_qtrpca.simulate import degrade
 
-    low, span = float(truth.min()), float(np.ptp(truth))
+    low = float(truth.min())
+    span = float(np.ptp(truth))
     if levels == 1 or not span > 0:
         raise InputError("A simulation needs a finite layer that is not constant, and 0 or at least 2 levels.")
     quantizer = Quantizer.uniform(levels, (low, low + span)) if levels else None
     quantizer = quantizer and Quantizer(quantizer.boundaries, quantizer.span, quantizer.centres)
-    fields = (span * scale**2, low, 0) if NOISES[noise] is Poisson else (span * scale,)
-    law = NOISES[noise](*fields) if scale else None
-    return degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed).data.astype(
-        np.float32
-    )
+    law = NOISES[noise].across(low, span, scale) if scale else None
+    made = degrade(truth, quantizer, law, outlier_rate=rate, outlier_size=span, repeats=repeats, seed=seed)
+    return made.data.astype(np.float32)
 
 
 class SimulateWidget(QWidget):
@@ -40,7 +40,8 @@ class SimulateWidget(QWidget):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.viewer, self.status = unwrapped(napari_viewer), Status()
+        self.viewer = unwrapped(napari_viewer)
+        self.status = Status()
         self.layer = LayerPicker(self.viewer, lambda layer: isinstance(layer, Image), "The clean stack.")
         self.boxes = {
             "levels": SpinBox(
@@ -73,8 +74,10 @@ class SimulateWidget(QWidget):
         self.status.say("")
 
     def simulate(self) -> None:
-        source, values = self.layer.value, [box.value for box in self.boxes.values()]
-        stack, repeats = source and as_stack(source), self.boxes["repeats"].value
+        source = self.layer.value
+        values = [box.value for box in self.boxes.values()]
+        stack = source and as_stack(source)
+        repeats = self.boxes["repeats"].value
         if (
             not stack
             or np.prod(stack.shape, dtype=float) * repeats > MOST_ENTRIES
