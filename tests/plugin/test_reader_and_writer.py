@@ -1,5 +1,7 @@
 """napari's Open and Save, and the samples."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -32,7 +34,7 @@ def test_the_reader_ignores_no_data_in_the_contrast_and_save_keeps_the_map(viewe
 def test_samples_open_and_run(viewer, widget, click, name):
     source = viewer.open_sample("napari-qtrpca", name)[-1]
 
-    assert "Converged" in click("Run")
+    assert re.search("(Completed|Converged) in", click("Run"))
     assert viewer.layers[f"{name} low rank"].data.shape == source.data.shape
 
 

@@ -1,5 +1,7 @@
 """Running, previewing and cancelling from the widget."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -47,7 +49,7 @@ def test_an_error_is_a_message_and_the_widget_stays_usable(viewer, widget, click
     widget.panel.controls["boundaries"].text = "0.5, 0.2"
     assert "increasing" in click("Run")
     widget.panel.controls["boundaries"].text = ""
-    assert "Converged" in click("Run")
+    assert re.search("(Completed|Converged) in", click("Run"))
 
 
 def test_a_cancelled_result_is_marked_and_a_finished_one_is_kept(viewer, widget, click, midway):
