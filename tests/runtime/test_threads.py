@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import napari_qtrpca as q
+from napari_qtrpca.io.sources import Reopened
 from scenes import cube, noisy
 
 DATA = noisy(cube(16, 100, 130))
@@ -30,3 +31,21 @@ def test_a_forked_process_runs_as_its_parent_did(tmp_path, format):
 
     assert child.exitcode == 0
     assert np.array_equal(*(np.asarray(q.read(path).data) for path in (first, tmp_path / "child" / first.name)))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_does_not_read_through_its_parents_open_file(tmp_path):
+    # They would share one position in the file, and get each other's bytes.
+    opened_by = Reopened(lambda _: np.array([os.getpid()]), tmp_path, shape=(1,), dtype=int)
+    assert opened_by[(slice(1),)] == os.getpid()
+
+    def read():
+        assert opened_by[(slice(1),)] == os.getpid()
+
+    child = multiprocessing.get_context("fork").Process(target=read)
+    child.start()
+    child.join(60)
+    child.kill()
+
+    assert child.exitcode == 0

@@ -1,6 +1,7 @@
 """Arrays that are only a path until they are read, so that they travel to other processes."""
 
 import math
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -88,16 +89,23 @@ class Reopened:
         self.arguments = arguments
         self.shape = tuple(shape)
         self.dtype = np.dtype(dtype)
+        self._start()
+
+    def _start(self) -> None:
         self._lock = threading.Lock()
         self._array: Sliceable | None = None
+        self._process = os.getpid()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state, _lock=threading.Lock(), _array=None)
+        vars(self).update(state)
+        self._start()
 
     def __getitem__(self, region: tuple[slice, ...]) -> NDArray:
+        if self._process != os.getpid():
+            self._start()  # a forked process would share its position in the open file with its parent
         with reading(self.path), self._lock:
             if self._array is None:
                 self._array = self.opener(self.path, *self.arguments)
