@@ -56,7 +56,7 @@ def _in_memory(request: Request, execution: Execution) -> Updates:
 
 def array_files(out: str | PathLike[str] | None, overwrite: bool) -> RunFiles | None:
     """The files that `out=` stands for."""
-    return None if out is None else RunFiles.of_arrays(Path(out), Existing.allowing(overwrite))
+    return None if out is None else RunFiles.of_arrays(Path(out).expanduser().absolute(), Existing.allowing(overwrite))
 
 
 def iterate(

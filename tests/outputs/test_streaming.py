@@ -202,3 +202,38 @@ def test_any_choice_of_results_can_be_written(tmp_path):
     assert len(visible(tmp_path)) == 3
     for name, path in files.parts.items():
         assert np.asarray(q.read(path).data) == pytest.approx(expected.part(name), abs=1e-6)
+
+
+def test_a_stray_file_among_the_tiles_does_not_stop_a_run_or_keep_their_folder(tmp_path):
+    (tiles := RunFiles.of_arrays(tmp_path).tiles).mkdir()
+    (tiles / ".DS_Store").touch()
+
+    assert q.recover(DATA, out=tmp_path).report.finished
+    assert not tiles.exists()
+
+
+@pytest.mark.parametrize("out", ["~/out", "out"])
+def test_out_means_one_folder_throughout_a_run(tmp_path, monkeypatch, out):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+    for _ in q.iterate(DATA, out=out):
+        os.chdir(tmp_path / "elsewhere")
+
+    assert visible(tmp_path) == ["elsewhere", "out"]
+    assert len(list((tmp_path / "out").iterdir())) == 4
+    assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_a_tile_whose_report_holds_an_infinity_is_not_lost(tmp_path, monkeypatch):
+    solve = schedule.solve_tile
+
+    def with_infinity(*arguments):
+        report, split = solve(*arguments)
+        return report.model_copy(update={"singular_values": [np.inf]}), split
+
+    monkeypatch.setattr(schedule, "solve_tile", with_infinity)
+
+    assert q.recover(DATA, out=tmp_path).report.singular_values == [np.inf]

@@ -28,7 +28,7 @@ PREVIEW_SHARE = 0.04  # of the time goes to splitting unfinished estimates
 SHORTEST_PREVIEW_PAUSE = 0.2  # seconds
 
 
-class TileReport(pydantic.BaseModel, frozen=True):
+class TileReport(pydantic.BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """How one tile is going, or went. `checksum` is that of the input that it was solved from."""
 
     checksum: int

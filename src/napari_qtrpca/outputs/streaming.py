@@ -69,7 +69,7 @@ class _RunOnDisk:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the input as it is now. An input without files is read in full for it."""
+        """Of the input as it is now. An array is read in full for it."""
 
         def checksums() -> Iterator[int]:
             with self.execution.on_threads(cancellable=False):
@@ -110,7 +110,9 @@ class _RunOnDisk:
         store = TileFiles(self.folder, self.request.grid, source.result_axes, source.result_dtype, parts)
         with writing_to(self.files.report.parent):
             for other in self.files.tiles.glob("*"):
-                if other.name != self.key:
+                if not other.is_dir():
+                    other.unlink()  # a file browser's
+                elif other.name != self.key:
                     shutil.rmtree(other)
             self.folder.mkdir(parents=True, exist_ok=True)
             self._check_space(store)
