@@ -8,6 +8,8 @@ import zarr
 
 import napari_qtrpca as q
 from napari_qtrpca.engine import schedule
+from napari_qtrpca.engine.source import Source
+from napari_qtrpca.outputs import identity
 from scenes import cube, noisy, rms, write_envi
 
 OLD = noisy(cube(4, 48, 48))
@@ -44,8 +46,16 @@ def replace_keeping_size_and_time(path, values):
     other.replace(path)
 
 
+def rewrite_keeping_size_and_time(path, values):
+    status = path.stat()
+    np.save(path, values)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 @pytest.mark.parametrize("out", [None, "out"])
-@pytest.mark.parametrize("change", ["rewritten", "replaced", "deleted", "mask", "header", "chunks", "array"])
+@pytest.mark.parametrize(
+    "change", ["rewritten", "backdated", "replaced", "deleted", "mask", "header", "chunks", "array"]
+)
 def test_a_change_midway_is_an_error(tmp_path, after_two_tiles, change, out):
     np.save(path := tmp_path / "a.npy", OLD)
     np.save(mask := tmp_path / "mask.npy", OLD < 0)
@@ -54,6 +64,7 @@ def test_a_change_midway_is_an_error(tmp_path, after_two_tiles, change, out):
     array = OLD.copy()
     data, action = {
         "rewritten": (path, lambda: np.save(path, NEW)),
+        "backdated": (path, lambda: rewrite_keeping_size_and_time(path, NEW)),
         "replaced": (path, lambda: replace_keeping_size_and_time(path, NEW)),
         "deleted": (path, path.unlink),
         "mask": (path, lambda: np.save(mask, OLD > 0.5)),
@@ -69,7 +80,8 @@ def test_a_change_midway_is_an_error(tmp_path, after_two_tiles, change, out):
     assert not list(tmp_path.glob("out/[!.]*"))
 
 
-def test_tiles_of_the_earlier_file_are_not_resumed(tmp_path, after_two_tiles):
+def test_tiles_of_the_earlier_file_are_not_resumed(tmp_path, after_two_tiles, monkeypatch):
+    monkeypatch.setattr(identity, "PROBE_BYTES", 0)  # so that both files give one key
     np.save(path := tmp_path / "a.npy", OLD)
     after_two_tiles(lambda: replace_keeping_size_and_time(path, NEW))
     with pytest.raises(q.InputError, match="has changed"):
@@ -96,3 +108,46 @@ def test_a_file_that_changed_before_or_after_the_run_is_not_read_as_the_same(tmp
         run(stack)
     with pytest.raises(q.InputError, match="has changed"):
         np.asarray(result.residual)
+
+
+def test_a_zarr_store_is_read_no_more_than_a_file(tmp_path, monkeypatch):
+    np.save(tmp_path / "a.npy", OLD)
+    zarr.create_array(tmp_path / "a.zarr", data=OLD)
+    formats, read = [], Source.read
+    monkeypatch.setattr(Source, "read", lambda self, region: formats.append(self.stack.format) or read(self, region))
+
+    for name in "a.npy", "a.zarr":
+        run(tmp_path / name)
+
+    assert formats.count("zarr") == formats.count("npy") > 0
+
+
+def test_a_stray_file_in_a_zarr_store_is_no_change(tmp_path, after_two_tiles):
+    zarr.create_array(path := tmp_path / "a.zarr", data=OLD)
+    after_two_tiles((path / ".DS_Store").touch)
+
+    assert run(path).report.finished
+
+
+def test_a_file_that_is_replaced_while_its_header_is_read_is_not_run(tmp_path, monkeypatch):
+    np.save(path := tmp_path / "a.npy", OLD)
+    open_memmap = np.lib.format.open_memmap
+
+    def replaced_afterwards(*arguments):
+        mapped = open_memmap(*arguments)
+        q.write(path, NEW.astype(float), format="tiff", overwrite=True)
+        return mapped
+
+    monkeypatch.setattr(np.lib.format, "open_memmap", replaced_afterwards)
+
+    with pytest.raises(q.InputError, match="has changed"):
+        run(path)
+
+
+def test_a_store_is_watched_even_if_it_holds_the_mask(tmp_path, after_two_tiles):
+    path = q.write(tmp_path / "a.ome.zarr", OLD)
+    zarr.create_array(path / "labels", data=np.uint8(OLD < 0))
+    after_two_tiles(lambda: zarr.open_array(path / "0").set_basic_selection(..., NEW))
+
+    with pytest.raises(q.InputError, match="has changed"):
+        run(path, mask=path / "labels")

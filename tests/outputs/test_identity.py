@@ -97,3 +97,48 @@ def test_a_view_of_a_mapped_file_is_not_copied(tmp_path):
     updates.close()
 
     assert peak < 0.7 * mapped.nbytes
+
+
+def test_two_masks_in_one_file_tell_runs_apart(tmp_path):
+    import h5py
+
+    with h5py.File(path := tmp_path / "masks.h5", "w") as file:
+        file.update(first=np.uint8(DATA > 0.9), second=np.uint8(DATA > 0.8))
+    np.save(data := tmp_path / "a.npy", DATA)
+
+    assert len({run_key(request_for(data, q.Settings(), q.read(path, name))) for name in ("first", "second")}) == 2
+
+
+def test_files_of_one_name_size_and_time_are_told_apart(tmp_path):
+    for day, values in ("day1", DATA), ("day2", DATA + 1):
+        os.utime(q.write(tmp_path / day / "scan.npy", values), ns=(0, 0))  # as some archives unpack them
+
+    first, second = (q.recover_files(tmp_path / day, tmp_path / "out")[0] for day in ("day1", "day2"))
+
+    assert first.status == "done"
+    assert "another input" in second.error
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.asarray])
+def test_two_parts_of_one_file_are_two_inputs(tmp_path, wrap):
+    stack = q.read(q.write(tmp_path / "a.ome.tif", DATA))
+    top, bottom = (stack.but(source=wrap(half)) for half in (stack.data[:, :16], stack.data[:, 16:]))
+    q.recover(top, out=tmp_path / "out")
+
+    with pytest.raises(q.InputError, match="another input"):
+        q.recover(bottom, out=tmp_path / "out")
+
+
+def test_an_image_of_a_plate_costs_and_depends_on_no_other(tmp_path):
+    zarr.create_group(plate := tmp_path / "plate.zarr")
+    for name in "ab":
+        q.write(plate / name, DATA, format="ome-zarr")
+
+    def key():
+        return run_key(request_for(q.read(plate, "a"), q.Settings()))
+
+    first = key()
+    (plate / "b" / "0" / "zarr.json").write_text("damaged")
+    assert key() == first
+    zarr.open_array(plate / "a" / "0")[0] = 0
+    assert key() != first

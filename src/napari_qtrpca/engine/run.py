@@ -37,6 +37,7 @@ def updates(request: Request, store: Store, execution: Execution, save: Saver | 
         return report.model_copy(update={"seconds": round(time.perf_counter() - started, 3)})
 
     try:
+        disk_state = request.source.disk_state()
         with execution.on_threads():
             plan = Plan.resolved(request)
             tiles = _resumable(request, store)
@@ -53,7 +54,7 @@ def updates(request: Request, store: Store, execution: Execution, save: Saver | 
                 core = dict(zip(RESULT_AXES, grid.core(index), strict=True))
                 yield Update(recovery, tuple(core[axis] for axis in recovery.axes) if stored else None)
         with execution.on_threads():
-            _check_one_input(request, tiles)
+            _check_one_input(request, tiles, disk_state)
     except Cancelled:
         publisher.publish_report(timed(recovery.report.model_copy(update={"stop": Stop.CANCELLED})))
         yield Update(recovery, None)
@@ -86,12 +87,15 @@ def _resumable(request: Request, store: Store) -> dict[Index, TileReport]:
     return {}
 
 
-def _check_one_input(request: Request, tiles: Mapping[Index, TileReport]) -> None:
-    """Raise `InputError` if the input changed while its tiles were being read."""
-    request.source.check_unchanged()
-    # An array, or a folder of chunks, has no one stamp that would show a change. It is read once more.
-    suspects = [str(stamp.path) for stamp in request.source.stamps if stamp.is_folder]
-    if not request.source.stack.files and len(tiles) > 1:
-        suspects.append("The data or its mask")
-    if suspects and not _are_of_this_input(request, tiles):
-        raise InputError(f"{suspects[0]} has changed during the run. Run again once it is complete, or on a copy.")
+def _check_one_input(request: Request, tiles: Mapping[Index, TileReport], disk_state: int) -> None:
+    """Raise `InputError` if the input changed while its tiles were being read. `disk_state` is from before."""
+    source = request.source
+    source.check_unchanged()
+    # Only the values can tell whether an array has changed, or a file or chunk that has merely been touched.
+    in_doubt = (not source.stack.files and len(tiles) > 1) or source.disk_state() != disk_state
+    if in_doubt and not _are_of_this_input(request, tiles):
+        name = source.stack.files[0] if source.stack.files else "The data"
+        raise InputError(
+            f"{name}{' or its mask' if source.mask else ''} has changed during the run. "
+            "Run again once it is complete, or on a copy."
+        )

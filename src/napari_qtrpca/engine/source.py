@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.stack import AXES, Stack, Stamp, rearranged, window
+from napari_qtrpca.stack import AXES, Stack, Stamp, files_now, rearranged, window
 
 Region = tuple[slice, ...]
 """Ranges along T, Z, C, Y and X."""
@@ -103,6 +103,11 @@ class Source:
     def stamps(self) -> tuple[Stamp, ...]:
         """The state of each of `files` when it was opened."""
         return (*self.stack.stamps, *(self.mask.stamps if self.mask else ()))
+
+    def disk_state(self) -> int:
+        """A number that differs, within this process, once any file or chunk has been touched in any way."""
+        stacks = filter(None, (self.stack, self.mask))
+        return sum(hash(stamp) for stack in stacks for _, stamp in files_now(stack.stamps))
 
     def check_unchanged(self) -> None:
         """Raise `InputError` if a file has been written to or replaced since it was opened."""

@@ -8,7 +8,7 @@ from napari_qtrpca.errors import InputError
 from napari_qtrpca.io.failures import needing, reading
 from napari_qtrpca.io.formats import Format
 from napari_qtrpca.io.names import stem_of
-from napari_qtrpca.stack import Stack
+from napari_qtrpca.stack import Stack, Stamp
 
 
 def _in_fixed_order(opened: Path, files: Iterable[Path]) -> tuple[Path, ...]:
@@ -20,6 +20,7 @@ def _in_fixed_order(opened: Path, files: Iterable[Path]) -> tuple[Path, ...]:
 
 def open_as(record: Format, path: Path, variable: str | None = None) -> Stack:
     """Open `path`, which is absolute, as a file of the format `record`. See `read`."""
+    before = Stamp.of(path)  # the header that is about to be read belongs to this state
     with reading(path), needing(record.extra, f"Reading {path}"):
         stack = record.read(path, variable)
     if stack.dtype.kind not in "buif":
@@ -32,5 +33,6 @@ def open_as(record: Format, path: Path, variable: str | None = None) -> Stack:
         band_names=stack.band_names if len(stack.band_names or ()) == bands else None,
         format=stack.format or record.name,
         files=_in_fixed_order(path, stack.files),
+        stamps=(*stack.stamps, before),
         variable=variable,
     )

@@ -1,53 +1,67 @@
 """What tells one run from another. It is the same in every process, so it holds no address, order or token."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import version
 
 import numpy as np
 
 from napari_qtrpca.engine.request import Request
 from napari_qtrpca.engine.sample import draw_sample
-from napari_qtrpca.outputs.files import files_under
 from napari_qtrpca.runtime.threads import spans
-from napari_qtrpca.stack import Stack, Stamp, window
+from napari_qtrpca.stack import Stack, Stamp, files_now, window
 
 DIGITS = 20
 BLOCK_ENTRIES = 1 << 22
+PROBES = 3
+PROBE_BYTES = 1 << 14
 
 
 def run_key(request: Request) -> str:
     """A name for the run that is quick to find.
 
     It differs when the settings, the mask, this package's version, or the name, size or time of an input file does.
-    Of an input without files it sees only the sample.
+    Of the values it sees only a few bytes of each file, or else the sample.
     """
     stack, mask = request.source.stack, request.source.mask
-    data = _files(stack) if stack.files else draw_sample(request.source, request.tubes).block.checksum()
+    sample = None if _is_told_by_files(stack) else draw_sample(request.source, request.tubes).block.checksum()
     meaning = stack.axes, stack.shape, stack.dtype.name, stack.nodata, stack.bad_bands, stack.variable
-    masked = mask and (mask.shape, _files(mask) if mask.files else _mask_digest(mask))
-    return _digest((data, meaning, masked, request.given, version("napari-qtrpca")))
+    masked = mask and (mask.shape, mask.variable, _files(mask) if mask.files else _mask_digest(mask))
+    return _digest((_files(stack), sample, meaning, masked, request.given, version("napari-qtrpca")))
 
 
 def fingerprint(request: Request, key: str, checksums: Iterable[int]) -> str:
-    """What identifies a finished run: its `key` and, for an input without files, the `checksums` of all its tiles.
+    """What identifies a finished run: its `key` and, unless its files tell its values, its tiles' `checksums`.
 
     `checksums` is consumed only in that case.
     """
-    return key if request.source.stack.files else _digest((key, list(checksums)))
+    return key if _is_told_by_files(request.source.stack) else _digest((key, list(checksums)))
+
+
+def _is_told_by_files(stack: Stack) -> bool:
+    """Whether the values come straight from the files. A NumPy or dask array may be any part or function of them."""
+    return bool(stack.files) and not (isinstance(stack.source, np.ndarray) or hasattr(stack.source, "dask"))
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:DIGITS]
 
 
-def _files(stack: Stack) -> list[tuple[str, int, int]]:
-    return sorted({entry for stamp in stack.stamps for entry in _names_sizes_and_times(stamp)})
+def _files(stack: Stack) -> tuple[list[tuple[str, int, int]], list[int]]:
+    entries = {(name, stamp.size, stamp.modified_ns) for name, stamp in files_now(stack.stamps)}
+    return sorted(entries), sorted({_probe(stamp) for stamp in stack.stamps if not stamp.is_folder})
 
 
-def _names_sizes_and_times(stamp: Stamp) -> Iterator[tuple[str, int, int]]:
-    for each in map(Stamp.of, files_under(stamp.path)) if stamp.is_folder else [stamp]:
-        yield each.path.relative_to(stamp.path.parent).as_posix(), each.size, each.modified_ns
+def _probe(stamp: Stamp) -> int:
+    """The checksum of a few places in a file. Scans often share a name and a size, and archives give them one time."""
+    checksum = 0
+    with suppress(OSError), stamp.path.open("rb") as file:  # reading it for the run will say what is wrong
+        for place in range(1, PROBES + 1):
+            file.seek(stamp.size * place // (PROBES + 1))
+            checksum = zlib.crc32(file.read(PROBE_BYTES), checksum)
+    return checksum
 
 
 def _mask_digest(mask: Stack) -> str:

@@ -3,7 +3,7 @@
 from napari_qtrpca.stack.arrays import Sliceable, as_dask, rearranged, window
 from napari_qtrpca.stack.axes import AXES, assigned_axes, axes_from_names, checked_axes, guess_axes
 from napari_qtrpca.stack.stack import Stack
-from napari_qtrpca.stack.stamps import Stamp
+from napari_qtrpca.stack.stamps import Stamp, files_now
 
 __all__ = [
     "AXES",
@@ -14,6 +14,7 @@ __all__ = [
     "assigned_axes",
     "axes_from_names",
     "checked_axes",
+    "files_now",
     "guess_axes",
     "rearranged",
     "window",

@@ -1,6 +1,7 @@
 """Telling whether a file is still the one that was opened."""
 
 import stat
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -37,3 +38,19 @@ class Stamp:
         # Either sign alone misleads: network mounts renumber inodes, and chmod changes the status time.
         replaced = now.inode != self.inode and now.status_changed_ns != self.status_changed_ns
         return not (written or replaced)
+
+
+def files_now(stamps: Iterable[Stamp]) -> Iterator[tuple[str, Stamp]]:
+    """The present stamp of each file behind `stamps`, with its name from the file or folder that holds it.
+
+    A folder stands for all the files in it, unless a folder in it is named too, as one image of a plate is.
+    """
+    stamps = list(stamps)
+    narrowed = {parent for stamp in stamps if stamp.is_folder for parent in stamp.path.parents}
+    for stamp in stamps:
+        if not stamp.is_folder:
+            yield stamp.path.name, Stamp.of(stamp.path)
+        elif stamp.path not in narrowed:
+            for each in map(Stamp.of, stamp.path.rglob("*")):
+                if not each.is_folder:
+                    yield each.path.relative_to(stamp.path.parent).as_posix(), each

@@ -54,8 +54,14 @@ def _images(node: Node) -> Iterator[tuple[Node, zarr.Array]]:
             yield from _images(members[name])
 
 
-def _images_by_name(path: Path) -> dict[str, tuple[Node, zarr.Array]]:
-    return {node.path: (node, array) for node, array in _images(zarr.open(path, mode="r"))}
+def _images_by_name(path: Path, wanted: str | None = None) -> dict[str, tuple[Node, zarr.Array]]:
+    """Every image, or only the OME image that is `wanted`, because a plate may hold thousands."""
+    top = zarr.open(path, mode="r")
+    if wanted and isinstance(top, zarr.Group) and not _ome(top).get("multiscales"):
+        image = top.get(str(wanted).strip("/"))
+        if isinstance(image, zarr.Group) and _ome(image).get("multiscales"):
+            top = image
+    return {node.path: (node, array) for node, array in _images(top)}
 
 
 def _scenes(images: dict[str, tuple[Node, zarr.Array]]) -> dict[str, Scene]:
@@ -119,7 +125,7 @@ def variables(path: Path) -> list[str]:
 
 
 def read(path: Path, variable: str | None = None) -> Stack:
-    images = _images_by_name(path)
+    images = _images_by_name(path, variable)
     if "" in images:
         node, array = images[""]
     elif scenes := _scenes(images):
@@ -127,7 +133,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
     else:
         node, array = images[choose(path, {name: each.shape for name, (_, each) in images.items()}, variable)]
     source = Reopened(_open, path, array.path, shape=array.shape, dtype=array.dtype)
-    stack = Stack(source, _axes(array), nodata=_no_data(array))
+    stack = Stack(source, _axes(array), nodata=_no_data(array), files=(path / node.path,))
     return portable.unpacked(stack if node is array else _with_ome(stack, node), dict(node.attrs))
 
 
