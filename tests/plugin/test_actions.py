@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import tifffile
 import zarr
 from click.testing import CliRunner
 from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
@@ -78,3 +79,32 @@ def test_the_copied_command_speaks_of_the_files_own_axes(viewer, widget, click, 
     widget.chooser.axes.value = "ZYX"
 
     assert "--axes=YXZ --variable=b" in click("Copy as command")
+
+
+def test_a_folder_run_takes_every_position_whichever_is_open(click, tmp_path, monkeypatch):
+    (inputs := tmp_path / "scans").mkdir()
+    tifffile.imwrite(inputs / "a.ome.tif", np.stack([DATA, DATA + 1]), metadata={"axes": "RCYX"})
+    answer(monkeypatch, inputs / "a.ome.tif", inputs, tmp_path / "out")
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *_, **__: ("1", True))
+    click("Open…")
+
+    assert "2 done" in click("Run on folder…")
+    assert "--variable=1" in click("Copy as command")
+
+
+def test_the_copied_command_names_what_was_opened(click, tmp_path, monkeypatch):
+    import h5py
+
+    layout = h5py.VirtualLayout((2, 48, 56), DATA.dtype)
+    for number in range(2):
+        q.write(tmp_path / "bands" / f"{number}.tif", DATA[number])
+        with h5py.File(tmp_path / f"{number}.h5", "w") as file:
+            layout[number] = h5py.VirtualSource(file.create_dataset("band", data=DATA[number]))
+    with h5py.File(tmp_path / "master.h5", "w") as file:
+        file.create_virtual_dataset("cube", layout)
+
+    for button, path in ("Open…", tmp_path / "master.h5"), ("Open folder…", tmp_path / "bands"):
+        answer(monkeypatch, path)
+        click(button)
+        click("Copy as command")
+        assert str(path) in QApplication.clipboard().text().replace("'", "").split()

@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import tifffile
 import zarr
 
 import napari_qtrpca as q
@@ -67,3 +68,12 @@ def test_a_shifted_labels_layer_is_refused_as_a_mask(viewer, widget, click):
     widget.chooser.mask_layer.value = viewer.add_labels(np.ones((48, 56), int), translate=(20, 20))
 
     assert "do not lie on" in click("Run")
+
+
+def test_positions_that_napari_opened_as_one_layer_are_not_averaged(viewer, click, tmp_path):
+    positions = np.stack([DATA, DATA + 1]).reshape(2, 2, 2, 2, 48, 56)
+    tifffile.imwrite(path := tmp_path / "a.tif", positions, photometric="minisblack", metadata={"axes": "RTZCYX"})
+    viewer.open(path, plugin="napari")
+
+    assert "positions" in click("Run")
+    assert len(viewer.layers) == 1

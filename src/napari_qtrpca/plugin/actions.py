@@ -131,6 +131,9 @@ class Actions(Section):
 
     def run_on_folder(self) -> None:
         settings = self._portable_settings()
+        files = self.chooser.subject().stack.files if settings.variable else ()
+        if files and settings.variable in io.variables_of(files[0]):
+            settings = dataclasses.replace(settings, variable=None)  # every position, and not only the one in view
         if not (source := self._folder("Recover every stack in")) or not (out := self._folder("Put the results in")):
             return
 

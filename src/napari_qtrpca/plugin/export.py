@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 
+from napari_qtrpca import io
 from napari_qtrpca.options import chosen
 from napari_qtrpca.plugin.subject import Subject
 from napari_qtrpca.settings.form import to_form
@@ -11,11 +12,9 @@ from napari_qtrpca.settings.request import Settings
 
 
 def _file_of(subject: Subject) -> str | None:
-    files = subject.stack.files
-    if len(files) > 2:
-        return str(files[0].parent)
-    if files:
-        return str(files[0])
+    if files := subject.stack.files:
+        is_folder_of_bands = len(files) > 1 and subject.stack.band_names == tuple(map(io.stem_of, files))
+        return str(files[0].parent if is_folder_of_bands else files[0])
     return None if subject.joined else subject.first.source.path
 
 

@@ -69,6 +69,7 @@ class LiveRun(Job["Recovery"]):
         axes = subject.stack.named(settings.axes).axes
         if subject.joined and not axes.startswith("C"):
             raise InputError("Joined layers are the first axis, so axes must begin with C.")
+        subject.refuse_positions_as_repeats()
         self.recovery: Recovery | None = None
         self.folder: Path | None = None
         self.full_seconds: float | None = None

@@ -10,10 +10,11 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.transforms import Affine
 from numpy.typing import NDArray
 
+from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import Mask, as_stack
 from napari_qtrpca.inputs.layers import layer_attributes, placed_like_layer
-from napari_qtrpca.stack import Stack
+from napari_qtrpca.stack import AXES, Stack
 
 LAYER_PART = "qtrpca_part"
 """The key of a layer's metadata that marks it as a result, and says which."""
@@ -72,6 +73,14 @@ class Subject:
             band_names=tuple(s.name for s in stacks),
         )
         return placed_like_layer(joined, layer_attributes(self.first), own)
+
+    def refuse_positions_as_repeats(self) -> None:
+        """Raise `InputError` for a TIFF's positions that napari opened as one layer, where only R is left for them."""
+        path = self.first.source.path
+        if len(self.stack.shape) < len(AXES) or self.stack.files or not path:
+            return
+        if path.lower().endswith((".tif", ".tiff")) and io.variables_of(path):
+            raise InputError(f"{path} holds several positions, which would be averaged. Choose one with Open….")
 
     def layer_axes(self, axes: str) -> str:
         """Those of the stack's axes that are the layers' own dimensions."""
