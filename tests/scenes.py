@@ -50,3 +50,28 @@ def write_envi(path, data, interleave="bil", extra="", byte_order=0, offset=0):
         encoding="utf-8",
     )
     return header
+
+
+def texture(*shape, width=2.0, seed=0):
+    """Smooth random detail along every axis, with unit deviation."""
+    field = gaussian_filter(np.random.default_rng(seed).normal(size=shape), width, mode="wrap")
+    return field / field.std()
+
+
+def spot(shape, row, column, width):
+    """A Gaussian of unit height in a plane."""
+    y, x = np.indices(shape)
+    return np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * width**2))
+
+
+def spectra(count=120, bands=200, seed=0):
+    """A table (count, bands) of mixtures of four spectra with a few peaks each, on a baseline of 100."""
+    rng = np.random.default_rng(seed)
+    centres, widths = rng.uniform(0, bands, (4, 5, 1)), rng.uniform(3, 10, (4, 5, 1))
+    pure = np.exp(-(((np.arange(bands) - centres) / widths) ** 2) / 2).sum(axis=1)
+    return 100 + rng.uniform(0, 100, (count, 4)) @ pure
+
+
+def kept(estimate, feature):
+    """The share of a feature's height that an estimate of it has."""
+    return float(np.vdot(estimate, feature) / np.vdot(feature, feature))

@@ -8,12 +8,13 @@ from click.testing import CliRunner
 from scipy import ndimage, stats
 
 import napari_qtrpca as q
+from napari_qtrpca.auto.loop import WARM_PASSES
 from napari_qtrpca.auto.priors import PRIORS
 from napari_qtrpca.auto.priors.base import Estimate, Prior
 from napari_qtrpca.cli import main
 from napari_qtrpca.observation.noise import NOISES, Dither
 from napari_qtrpca.options import option, options
-from napari_qtrpca.solvers import METHODS
+from napari_qtrpca.solvers import METHODS, auto
 from napari_qtrpca.solvers.base import Method, Parts, Step
 from scenes import SIX, cube, levels, noisy, rms
 
@@ -37,9 +38,8 @@ class Median(Method):
 class Blur(Prior):
     """Smooth images."""
 
-    def denoise(self, seen, workspace):
-        mean = ndimage.uniform_filter(seen.values, (1, 3, 3)) / seen.scale[..., None]
-        return Estimate(mean, leverage=1 / 9)
+    def denoise(self, seen, pilot, workspace):
+        return Estimate(ndimage.uniform_filter(seen.values, (1, 3, 3)), leverage=1 / 9)
 
 
 @options
@@ -69,17 +69,14 @@ def test_a_method(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("quantized", [False, True])
 def test_a_prior(monkeypatch, quantized):
-    @options
-    class Auto(q.Auto):
-        prior: Literal["blur"] | None = option("The prior.", default=None)
-
-    monkeypatch.setitem(PRIORS, "blur", lambda effort, steady: [Blur()] * 4)
+    monkeypatch.setattr(auto, "PriorName", Literal[auto.PriorName, "blur"])
+    monkeypatch.setitem(PRIORS, "blur", lambda effort, sizes: [Blur()] * 4)
     made, given = levels(TRUTH, 0.05)
     data, given = (made.data, given) if quantized else (noisy(TRUTH, 0.1), {})
 
-    result = q.recover(data, Auto(prior="blur"), **given)
+    result = q.recover(data, q.Auto(prior="blur"), **given)
 
-    assert result.report.iterations <= 4
+    assert result.report.iterations <= WARM_PASSES + 4
     assert rms(result.low_rank, TRUTH) < 0.5 * rms(result.observed, TRUTH)
 
 
@@ -95,5 +92,5 @@ def test_a_noise_law(tmp_path, monkeypatch, method, quantizer):
     found = q.Report.load(tmp_path / "report.json").estimated.noise
     assert type(found) is Laplace
     assert np.mean(found.scale) == pytest.approx(0.06, rel=0.2)
-    assert "Laplace noise" in result.report.summary
+    assert "Laplace" in found.describe()
     assert rms(result.low_rank, TRUTH) < 0.5 * rms(result.observed, TRUTH)

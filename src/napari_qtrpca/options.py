@@ -19,10 +19,20 @@ T = TypeVar("T")
 
 
 def option(
-    description: str, *, default: object = dataclasses.MISSING, in_data_units: bool = False, kw_only: bool = False
+    description: str,
+    *,
+    default: object = dataclasses.MISSING,
+    in_data_units: bool = False,
+    per_band: bool = False,
+    listed: bool = False,
+    kw_only: bool = False,
 ) -> Any:
-    """A field with its help text. `in_data_units` marks one that scales with the data."""
-    metadata = {"description": description, "in_data_units": in_data_units}
+    """A field with its help text.
+
+    One that is `in_data_units` scales with the data. One that is `per_band` holds a number or one for each band,
+    and one that is `listed` is a list even of one number.
+    """
+    metadata = {"description": description, "in_data_units": in_data_units, "per_band": per_band, "listed": listed}
     return dataclasses.field(default=default, kw_only=kw_only, metadata=metadata)
 
 

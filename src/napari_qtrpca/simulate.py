@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.observation import Noise, Quantizer
+from napari_qtrpca.stack import checked_axes
 from napari_qtrpca.tensor.tsvd import t_product
 
 Seed = int | np.random.Generator | None
@@ -48,11 +49,27 @@ def outliers(
     return sparse
 
 
-def add_noise(clean: ArrayLike, noise: Noise, *, seed: Seed = 0) -> NDArray:
-    """One noisy copy. Noise that differs by band takes the bands along the third axis from the end."""
+def add_noise(clean: ArrayLike, noise: Noise, *, axes: str | None = None, seed: Seed = 0) -> NDArray:
+    """One noisy copy of a stack.
+
+    Parameters
+    ----------
+    clean : array
+    noise : Gaussian, Logistic or Poisson
+        With all its own fields given.
+    axes : str, optional
+        A letter of T, Z, C, Y and X for each dimension, along which the bands, the correlation and the drift
+        run. By default the last of "TZCYX".
+    seed : int or Generator
+    """
     if not noise.complete:
         raise InputError(f"To simulate {noise!r}, give all its fields.")
-    return noise.draw(np.asarray(clean, float), np.random.default_rng(seed))
+    clean = np.asarray(clean, float)
+    stack = clean if axes else clean.reshape(-1, *(1, 1, 1, 1, *clean.shape)[-4:])
+    letters = checked_axes(axes or "TZCYX", stack.shape)
+    if "R" in letters:
+        raise InputError("A clean stack has no repeats.")
+    return noise.draw(stack, letters, np.random.default_rng(seed)).reshape(clean.shape)
 
 
 def quantize(values: ArrayLike, quantizer: Quantizer) -> NDArray:
@@ -88,16 +105,20 @@ def degrade(
     outlier_rate: float = 0.0,
     outlier_size: float | None = None,
     repeats: int = 1,
+    axes: str | None = None,
     seed: Seed = 0,
 ) -> Simulation:
     """Corrupt, dither and quantize any stack, as in Eq. (15) of Wang et al. (2023).
 
     The repeats share their outliers, which reach `outlier_size`: by default the truth's largest size.
+    `axes` are as in `add_noise`.
     """
     rng, truth = np.random.default_rng(seed), np.asarray(truth, float)
     if repeats < 1 or not np.isfinite(truth).all():
         raise InputError("A simulation needs a finite truth and at least one repeat.")
     sparse = outliers(truth.shape, outlier_rate, outlier_size or float(np.abs(truth).max()), seed=rng)
-    copies = (add_noise(truth + sparse, noise, seed=rng) if noise else truth + sparse for _ in range(repeats))
+    copies = (
+        add_noise(truth + sparse, noise, axes=axes, seed=rng) if noise else truth + sparse for _ in range(repeats)
+    )
     data = np.stack([quantize(copy, quantizer) if quantizer else copy for copy in copies])
     return Simulation(data if repeats > 1 else data[0], truth, sparse)

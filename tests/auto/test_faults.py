@@ -31,8 +31,7 @@ def test_stripes_dead_lines_and_bad_pixels_go_to_the_sparse_part():
 
     result = q.recover(data)
 
-    for word in "stripes", "dead lines", "hot pixels":
-        assert word in result.report.summary
+    assert set(result.report.faults) >= {"stripes", "dead-lines", "hot-pixels"}
     for place in (
         np.s_[3, :, 20],
         np.s_[9, 30],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_qtrpca.auto.faults import spikes
+from napari_qtrpca.auto.faults import neighbours
 
 
 def random(*shape, seed=0):
@@ -13,7 +13,7 @@ def random(*shape, seed=0):
 
 def test_the_spectral_highpass_subtracts_the_running_median():
     stack = random(9, 4, 5)
+    medians = ndimage.median_filter(stack, (5, 1, 1))
+    medians[:2], medians[-2:] = np.median(stack[:5], axis=0), np.median(stack[-5:], axis=0)
 
-    assert spikes.spectral_highpass(stack) == pytest.approx(
-        stack - ndimage.median_filter(stack, (5, 1, 1), mode="mirror")
-    )
+    assert neighbours.less_planes_around(stack, (9,)) == pytest.approx(stack - medians)

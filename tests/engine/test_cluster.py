@@ -57,3 +57,19 @@ def test_a_cluster_gives_the_threaded_result_and_survives_a_killed_worker(tmp_pa
     assert not list(tmp_path.glob("changed/.*.tiles/*/*.json"))
     for low_rank in result.low_rank, in_memory, q.read(tmp_path / "out" / "a_low_rank.hdr").data:
         assert rms(low_rank, threaded) < 1e-6
+
+
+def test_overlapping_runs_of_frames_are_blended_on_a_cluster(tmp_path, monkeypatch):
+    monkeypatch.setattr(q.Auto, "deepest", 16)
+    np.save(path := tmp_path / "a.npy", noisy(cube(32, 24, 24)))
+    options = {"method": q.Auto("fast", "space-time"), "axes": "TYX"}
+    threaded = q.recover(path, **options)
+    monkeypatch.setattr(schedule, "on_threads", None)
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster, Client(cluster):
+        results = [q.recover(path, out=out, **options) for out in (None, tmp_path / "out")]
+
+    assert threaded.report.tiles == 2
+    for result in results:
+        assert rms(result.low_rank, threaded.low_rank) < 1e-6

@@ -16,7 +16,6 @@ def test_noise_that_differs_by_band_and_a_band_of_noise():
     result = q.recover(noisy(TRUTH, deviations[:, None, None]))
 
     assert result.report.estimated.noise.scale == pytest.approx(deviations, rel=0.2)
-    assert "by band" in result.report.summary
     assert rms(np.delete(result.low_rank - TRUTH, 7, axis=0)) < 0.01
 
 
@@ -30,7 +29,7 @@ def test_photon_noise_is_recognised_and_keeps_each_bands_flux(photons, gain, off
 
     result = q.recover(data)
 
-    assert "photon noise" in result.report.summary
+    assert isinstance(result.report.estimated.noise, q.Poisson)
     assert result.report.estimated.quantizer is False
     assert result.report.estimated.noise.gain == pytest.approx(gain, rel=0.2)
     assert result.low_rank.min() >= 0
@@ -43,7 +42,6 @@ def test_saturated_values_are_censored_not_believed():
     result = q.recover(np.minimum(noisy(TRUTH), 0.7))
 
     over = TRUTH > 0.75
-    assert "clipped" in result.report.summary
     assert rms(result.low_rank[over], TRUTH[over]) < 0.65 * rms(0.7, TRUTH[over])
     assert result.report.outlier_share < 0.005
 

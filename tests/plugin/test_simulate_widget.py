@@ -23,3 +23,45 @@ def test_simulate_then_recover_shows_the_gain(viewer, widget, click, qtbot, repe
     before, after = map(float, widget.status.message.text().split("PSNR")[1].split("dB")[0].split("→"))
     assert len(np.unique(viewer.layers["cube simulated"].data)) == 6
     assert after > before + 10
+
+
+@pytest.fixture
+def simulated(viewer, qtbot):
+    """A function from the axes, the kind of noise and its typed fields to the noise that was added, or a message."""
+    source = viewer.add_image(200 * TRUTH, name="cube")
+    widget = viewer.window.add_plugin_dock_widget("napari-qtrpca", "Simulate")[1]
+    widget.boxes["levels"].value = 0
+    widget.boxes["outlier rate"].value = 0
+
+    def simulated(axes, noise, **texts):
+        widget.boxes["axes"].value = axes
+        widget.boxes["noise"].value = noise
+        for name, control in widget.controls.items():
+            control.text = texts.get(name, "")
+        widget.button.native.click()
+        qtbot.waitUntil(lambda: widget.button.enabled, timeout=LONG)
+        return viewer.layers[-1].data - source.data if len(viewer.layers) > 1 else widget.status.message.text()
+
+    return simulated
+
+
+def test_the_noise_drifts_and_is_correlated_along_the_named_axes(simulated):
+    noise = simulated("TYX", "Gaussian", drift="1, 3", correlation_y="0.4")
+
+    assert noise.std(axis=(1, 2)) == pytest.approx(9 * np.linspace(1, 3, 8), rel=0.08)
+    assert np.mean(noise[:, 1:] * noise[:, :-1]) / noise.var() == pytest.approx(0.4, abs=0.04)
+
+
+def test_each_band_takes_its_own_gain_and_the_curvature_adds_to_it(simulated):
+    noise = simulated("CYX", "Poisson", gain="1 2 3 4 5 6 7 8", offset="0", curvature="0.02")
+
+    light = 200 * TRUTH
+    variance = np.arange(1, 9)[:, None, None] * light + 0.02 * light**2
+    assert np.mean(noise**2 / variance, axis=(1, 2)) == pytest.approx(1, abs=0.12)
+
+
+def test_noise_that_does_not_fit_the_layer_is_explained(simulated):
+    assert "Name T or Z" in simulated("CYX", "Gaussian", drift="1, 2")
+    assert "along C" in simulated("TYX", "Gaussian", correlation_c="0.3")
+    assert "each of 8 bands" in simulated("CYX", "Gaussian", scale="1, 2")
+    assert "correlation_x" in simulated("CYX", "Gaussian", correlation_x="2")

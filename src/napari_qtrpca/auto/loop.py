@@ -2,19 +2,28 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.auto import messages
+from napari_qtrpca.auto.faults.kinds import EVERY_FAULT, Wanted
 from napari_qtrpca.auto.models import Belief, Model, model_of
 from napari_qtrpca.auto.priors import PRIORS
-from napari_qtrpca.auto.priors.base import Effort
+from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior
+from napari_qtrpca.auto.priors.patches import Components
+from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.observed import Observed
 
 WATCHED_PIXELS = 1000
+WARM_PASSES, STEADY_WARM_PASSES = 5, 2  # fewer where the pseudo-observations hardly change
+
+Blends = Sequence[Mapping[str, float]]
+"""The weight of each prior by its name, for all bands or for each."""
+Stage = list[tuple[Prior, NDArray]]
+"""The priors of one pass, and the weight of each in each plane."""
 
 
 class Pass(NamedTuple):
@@ -24,7 +33,7 @@ class Pass(NamedTuple):
     ----------
     change : float
         The root mean square of the last move, in standard deviations of the noise.
-    may_stop, singular_values, rank
+    may_stop, singular_values, rank, workspace
         As in `Estimate`.
     """
 
@@ -35,6 +44,7 @@ class Pass(NamedTuple):
     may_stop: bool
     singular_values: NDArray
     rank: int
+    workspace: object
 
 
 def _watched(planes: NDArray) -> NDArray:
@@ -42,27 +52,65 @@ def _watched(planes: NDArray) -> NDArray:
     return flat[:, :: (flat.shape[1] // WATCHED_PIXELS) | 1].copy()
 
 
-def passes(observed: Observed, prior: str, effort: Effort) -> Iterator[Pass]:
-    """Ever better beliefs about one tile."""
-    model = model_of(observed)
-    schedule = PRIORS[prior](effort, model.linear and observed.known is None)
-    exchange = messages.Propagation() if schedule[0].needs_white_noise else messages.Scoring()
-    model, cavity = exchange.start(model)
-    before, workspace = _watched(cavity.mean), None
-    for number, step in enumerate(schedule, start=1):
+def _stages(model: Model, blends: Blends, effort: Effort) -> list[Stage]:
+    """Priors that the tile's axes rule out give way to patches."""
+    observed = model.observed
+    sizes = observed.sizes | dict(zip("YX", observed.shape[-2:], strict=True))
+    names = list(dict.fromkeys(name for blend in blends for name in blend))
+    weights = np.array([[blend.get(name, 0) / sum(blend.values()) for blend in blends] for name in names], np.float32)
+    weights = (weights[:, observed.channels] if len(blends) > 1 else weights)[..., None, None]
+    schedules = [PRIORS[name](effort, sizes) or PRIORS["patches"](effort, sizes) for name in names]
+    stages = [list(zip(priors, weights, strict=True)) for priors in zip(*schedules, strict=True)]
+    if stages and stages[0][0][0].needs_white_noise:
+        return stages
+    steady = model.linear and model.complete
+    warm_up: Stage = [(Components(), np.ones(1))]
+    return [warm_up] * (STEADY_WARM_PASSES if steady else WARM_PASSES) + stages
+
+
+def _blended(stage: Stage, seen: Noisy, pilot: NDArray, last: Estimate | None) -> Estimate:
+    """The weighted mean of a pass's estimates, with the spectrum of the last prior that has one."""
+    blended = None
+    for prior, weight in stage:
+        estimate = prior.denoise(seen, pilot, last and last.workspace)
+        last = estimate if len(estimate.singular_values) or last is None else last
+        if len(stage) > 1:
+            np.multiply(estimate.mean, weight, out=estimate.mean)
+        blended = estimate.mean if blended is None else np.add(blended, estimate.mean, out=blended)
+    assert last
+    assert blended is not None
+    return last._replace(mean=blended, may_stop=estimate.may_stop)
+
+
+def passes(observed: Observed, blends: Blends, effort: Effort, wanted: Wanted = EVERY_FAULT) -> Iterator[Pass]:
+    """Ever better beliefs about one tile. Each pass of each prior is guided by the blend of the last."""
+    model, guess = model_of(observed, wanted).screened()
+    stages = _stages(model, blends, effort)
+    exchange = messages.Propagation() if stages[0][0][0].needs_white_noise else messages.Scoring()
+    model, cavity = exchange.start(model, guess)
+    del guess
+    before, estimate = _watched(cavity.mean), None
+    for number, stage in enumerate(stages, start=1):
         seen = exchange.pseudo_observations(model, cavity)
-        estimate = step.denoise(seen, workspace)
+        estimate = _blended(stage, seen, cavity.mean, estimate)
         belief, cavity = exchange.absorbed(model, cavity, seen, estimate)
-        after, workspace = _watched(belief.mean), estimate.workspace
-        change = math.sqrt(np.mean(((after - before) * seen.scale) ** 2) / np.median(seen.variance[::4, ::4]))
+        after = _watched(belief.mean)
+        change = math.sqrt(np.mean(((after - before) / seen.deviation[:, 0]) ** 2))
         before = after
         del seen
-        scored = cavity
-        model, cavity = model.learned(cavity, number)
-        belief = cavity if belief is scored else belief
-        progress = number / len(schedule)
-        yield Pass(model, belief, change, progress, estimate.may_stop, estimate.singular_values, estimate.rank)
+        model = model.learned(cavity)
+        progress = number / len(stages)
+        yield Pass(
+            model,
+            belief,
+            change,
+            progress,
+            estimate.may_stop,
+            estimate.singular_values,
+            estimate.rank,
+            estimate.workspace,
+        )
 
 
-def last_pass(observed: Observed, prior: str, effort: Effort) -> Pass:
-    return deque(passes(observed, prior, effort), maxlen=1)[0]
+def last_pass(observed: Observed, blends: Blends, effort: Effort) -> Pass:
+    return deque(passes(observed, blends, effort), maxlen=1)[0]

@@ -1,14 +1,20 @@
-"""What is left after a fit: is it noise?"""
+"""Signal that an estimate has left in its residual, and its return."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, convolve1d
 
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.observation.variance import Variance
 from napari_qtrpca.runtime.compilation import kernel
-from napari_qtrpca.runtime.threads import over_range, spans
+from napari_qtrpca.runtime.threads import over_range
 
 SIGNIFICANT = 5.2
+SIGNIFICANT_EVENT = 4.3  # lower, as only the smooth part of its residual returns
+BLURRED_NOISE = 70 / 256  # the blur's standard deviation on white noise
+SHORTEST_FOR_EVENTS = 12
+EVENT = np.array([1, 2, 2, 2, 1], np.float32)
+FEWEST_FOR_FLUX = 16  # pixels; the sum of fewer holds too much of their noise
 
 
 @kernel
@@ -30,13 +36,8 @@ def _spread(sample: NDArray) -> float:
     return float(np.quantile(np.abs(sample), 0.99)) / 2.58
 
 
-def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDArray:
-    """Entries in a run of bands, or a spot of pixels, that is significant only as a whole."""
-    standard = np.reciprocal(information)
-    if gain:
-        # A stray photon in the dark is many deviations high, yet no feature.
-        standard += gain * (gain + np.abs(residual) / 3)
-    np.divide(residual, np.sqrt(standard, out=standard), out=standard)
+def _faint_features(standard: NDArray) -> NDArray:
+    """Entries in a run of bands, or a spot of pixels, that is significant only as a whole. It spoils `standard`."""
     flat, found = standard.reshape(len(standard), -1), np.zeros(standard.shape, bool)
     sums = np.cumsum(flat[:, :: (flat.size // 50_000) | 1], axis=0)
     for length in 3, 7, 15:
@@ -45,10 +46,9 @@ def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDAr
             over_range(_mark_runs, flat.shape[1], 2048, flat, length, limit, found.reshape(flat.shape))
     if min(standard.shape[1:]) >= 5:
         spots = np.abs(pyramid.blurred(standard), out=standard)
-        white = 70 / 256  # the blur's standard deviation on white noise
         spots[:, [0, -1]] *= 0.7  # repeated edges count their own noise twice
         spots[:, :, [0, -1]] *= 0.7
-        height = SIGNIFICANT * max(white, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
+        height = SIGNIFICANT * max(BLURRED_NOISE, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
         for plane in np.flatnonzero(spots.max(axis=(1, 2)) > height):
             found[plane] |= binary_dilation(
                 spots[plane] > height, np.ones((3, 3), bool), mask=spots[plane] > height / 2
@@ -56,20 +56,53 @@ def faint_features(residual: NDArray, information: NDArray, gain: float) -> NDAr
     return found
 
 
-def leftover_structure(residual: NDArray, cell: int) -> NDArray:
-    """For each square of `cell` pixels, the correlation of a residual (planes, Y, X) with itself 2 pixels on.
+def _brief_events(standard: NDArray, sizes: dict[str, int]) -> NDArray | None:
+    """Where a few frames or slices of a small area are significant together."""
+    axis = max("TZ", key=lambda name: sizes.get(name, 0))
+    if min(sizes.get(axis, 0), *standard.shape[1:]) < SHORTEST_FOR_EVENTS:
+        return None
+    coarse = pyramid.blurred(pyramid.halved(standard))
+    shape, along = (*sizes.values(), *coarse.shape[1:]), list(sizes).index(axis)
+    sums = convolve1d(coarse.reshape(shape), EVENT, along, mode="constant")
+    sums[..., [0, -1], :] *= 0.7
+    sums[..., [0, -1]] *= 0.7
+    white = np.linalg.norm(EVENT) * BLURRED_NOISE / 2 * min(np.std(standard[:, ::3]), 1) + 1e-30
+    np.abs(sums, out=sums)
+    sums /= max(white, _spread(sums.ravel()[:: (sums.size // 50_000) | 1]))
+    if sums.max() <= SIGNIFICANT_EVENT:
+        return None
+    touching = np.ones([3 if number == along else 1 for number in range(len(sizes))] + [3, 3], bool)
+    found = binary_dilation(sums > SIGNIFICANT_EVENT, touching, iterations=3, mask=sums > SIGNIFICANT_EVENT / 2.5)
+    return pyramid.add_doubled(np.zeros_like(standard), found.reshape(coarse.shape).astype(np.float32))
 
-    A lag of 2 passes over the smear that detectors leave between neighbours.
-    """
-    scale = np.sqrt(np.einsum("pyx,pyx->p", residual, residual) + np.float32(1e-30))[:, None, None]
-    unit = residual / scale
-    power, paired = np.einsum("pyx,pyx->yx", unit, unit), np.zeros(unit.shape[1:], np.float32)
-    paired[:, 2:] += np.einsum("pyx,pyx->yx", unit[:, :, 2:], unit[:, :, :-2]) / 2
-    paired[2:] += np.einsum("pyx,pyx->yx", unit[:, 2:], unit[:, :-2]) / 2
 
-    def by_cell(image: NDArray) -> NDArray:
-        for axis, size in enumerate(image.shape):
-            image = np.add.reduceat(image, [part.start for part in spans(size, cell)], axis)
-        return image
+def regained(residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[str, int]) -> NDArray:
+    """The part of a residual (planes, Y, X) that is signal which no prior could express."""
+    # A stray photon in the dark is many deviations high, yet no feature.
+    gain = noise.gain.astype(np.float32)
+    standard = residual / np.sqrt(variance + gain * (gain + np.abs(residual) / 3) if gain.any() else variance)
+    power = np.einsum("pyx,pyx->yx", standard, standard) / len(standard)
+    chance = max(np.median(power), 1) * (1 + SIGNIFICANT * np.sqrt(2 * noise.along_c.redundancy / len(standard))) ** 2
+    share = np.where(power > chance, 1 - 1 / np.maximum(power, 1), 0).astype(np.float32)
+    standard *= 1 - share
+    events = _brief_events(standard, sizes)
+    share = np.maximum(share, _faint_features(standard))
+    missed = residual * share
+    if events is not None:
+        missed += events * (1 - share) * pyramid.blurred(residual)
+    return missed
 
-    return by_cell(paired) / (by_cell(power) + 1e-30)
+
+def keep_flux(low_rank: NDArray, residual: NDArray, measured: NDArray, dark: NDArray | None) -> None:
+    """Give each plane the sum of its clean entries, in place: in proportion to the light above `dark`, or evenly."""
+    if low_rank[0].size < FEWEST_FOR_FLUX:
+        return
+    count = np.maximum(np.count_nonzero(measured, axis=(1, 2)), 1)[:, None, None]
+    missing = residual.sum(axis=(1, 2), keepdims=True, dtype=float) / count
+    if dark is not None:
+        light = np.maximum(low_rank - dark.astype(np.float32), 0)
+        above = light.sum(axis=(1, 2), keepdims=True, dtype=float, where=measured) / count
+        scaled = np.abs(missing) < above
+        low_rank += light * (scaled * missing / np.where(scaled, above, 1)).astype(np.float32)
+        missing = np.where(scaled, 0, missing)
+    low_rank += missing.astype(np.float32)

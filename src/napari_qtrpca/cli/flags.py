@@ -1,15 +1,26 @@
 """A flag for each option, made from the options' own declarations."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import click
 
-from napari_qtrpca.observation import NOISES
+from napari_qtrpca.observation import NOISES, Quantizer
 from napari_qtrpca.settings import form
 from napari_qtrpca.settings.report import settings_from
 from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import METHODS
+
+Typed = str | bool | tuple[str, ...] | None
+"""What click makes of one flag."""
+_KINDS: list[type] = [Quantizer, *NOISES.values(), *METHODS.values()]
+_LISTS = {
+    field.name
+    for kind in _KINDS
+    for field in dataclasses.fields(kind)
+    if field.metadata["listed"] or field.metadata["per_band"]
+}
 
 
 def _entries() -> list[form.Entry]:
@@ -22,18 +33,51 @@ def _entries() -> list[form.Entry]:
             twins = {owner: each for owner, each in declared if each.name == entry.name}
             choices = tuple(dict.fromkeys(choice for each in twins.values() for choice in each.choices))
             owners = "" if len(twins) == len(kinds) else f" [{', '.join(twins)}]"
-            entries.setdefault(entry.name, entry._replace(help=entry.help + owners, choices=choices))
+            names = f" The names are {', '.join(choices)}." if entry.takes == "text" else ""
+            entries.setdefault(entry.name, entry._replace(help=entry.help + names + owners, choices=choices))
     return list(entries.values())
+
+
+def _metavar(entry: form.Entry) -> str:
+    if entry.takes == "several":
+        return "KIND..."
+    if entry.takes == "text":
+        return "TEXT"
+    return "|".join(entry.choices) or ("LIST" if entry.name in _LISTS else "VALUE")
+
+
+def _flag(entry: form.Entry) -> str:
+    return "--" + entry.name.replace("_", "-")
+
+
+def _option(entry: form.Entry) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    flag = _flag(entry)
+    if entry.choices == ("no", "yes"):
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=entry.help)
+    return click.option(flag, metavar=_metavar(entry), multiple=entry.takes == "several", help=entry.help)
+
+
+class SettingsCommand(click.Command):
+    """A command in which a flag that takes several choices takes them as separate words."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        choices = {_flag(entry): {*entry.choices, "none"} for entry in _entries() if entry.takes == "several"}
+        words: list[str] = []
+        flag = ""
+        for word in args:
+            if flag and word.lower().replace("_", "-") in choices[flag]:
+                words += [word] if words[-1] == flag else [flag, word]
+                continue
+            name = word.partition("=")[0]
+            flag = name if name in choices and "--" not in words else ""
+            words.append(word)
+        return super().parse_args(ctx, words)
 
 
 def with_settings(function: Callable[..., None]) -> Callable[..., None]:
     """Add `settings`, `replay` and a flag for each option, which are the arguments of `settings_of`."""
     for entry in reversed(_entries()):
-        flag = "--" + entry.name.replace("_", "-")
-        if entry.choices == ("no", "yes"):
-            function = click.option(flag, flag_value="yes", default=None, help=entry.help)(function)
-        else:
-            function = click.option(flag, metavar="|".join(entry.choices) or "VALUE", help=entry.help)(function)
+        function = _option(entry)(function)
     function = click.option(
         "--replay", is_flag=True, help="Apply the estimates in --settings too, not only what was given."
     )(function)
@@ -42,10 +86,10 @@ def with_settings(function: Callable[..., None]) -> Callable[..., None]:
     )(function)
 
 
-def settings_of(file: Path | None, replay: bool, flags: Mapping[str, str | None]) -> Settings:
+def settings_of(file: Path | None, replay: bool, flags: Mapping[str, Typed]) -> Settings:
     """The settings file, overridden by the flags. Another method, noise or quantizer replaces the file's whole."""
     stored = settings_from(file, replay)
-    typed = {name: text for name, text in flags.items() if text is not None}
+    typed = {name: form.as_text(value) for name, value in flags.items() if value not in (None, ())}
     texts = form.to_form(stored)
     for key, held in ("method", stored.method), ("noise", stored.noise):
         if held and typed.get(key, texts[key]).lower().replace("-", "") != texts[key].lower():

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from napari_qtrpca import io
-from napari_qtrpca.cli.flags import settings_of, with_settings
+from napari_qtrpca.cli.flags import SettingsCommand, Typed, settings_of, with_settings
 from napari_qtrpca.cli.recover import format_flag
 from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.stack import Stack
@@ -47,7 +47,7 @@ def _intended(stack: Stack, name: str, settings: Settings, format: str | None) -
         plan = Plan.resolved(request)
     size = math.prod(request.source.result_shape) * request.source.result_dtype.itemsize
     parts = (f"{path} ({size / 1e6:.1f} MB)" for path in files.parts.values())
-    yield "taken as", request.source.stack.axes
+    yield "taken as", request.source.as_given.axes
     yield "found", summary.describe(plan)
     yield "method", settings.updated(summary.estimates(plan)).method
     yield "tiles", f"{len(request.grid)}, each needing up to {request.tile_bytes / 1e6:.0f} MB of memory"
@@ -59,11 +59,11 @@ def _show(lines: Iterable[tuple[str, object]]) -> None:
         click.echo(f"{label:<12} {value}")
 
 
-@click.command()
+@click.command(cls=SettingsCommand)
 @click.argument("file", type=click.Path(path_type=Path))
 @format_flag
 @with_settings
-def command(file: Path, format: str | None, settings: Path | None, replay: bool, **flags: str | None) -> None:
+def command(file: Path, format: str | None, settings: Path | None, replay: bool, **flags: Typed) -> None:
     """Show what is understood of FILE, and what `recover` would do with the same options."""
     given = settings_of(settings, replay, flags)
     from napari_qtrpca.batch.problems import problems_in

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from napari_qtrpca import io
-from napari_qtrpca.cli.flags import settings_of, with_settings
+from napari_qtrpca.cli.flags import SettingsCommand, Typed, settings_of, with_settings
 from napari_qtrpca.errors import InputError
 
 format_flag = click.option(
@@ -34,7 +34,7 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-@click.command()
+@click.command(cls=SettingsCommand)
 @click.argument("inputs", nargs=-1, required=True)
 @click.option(
     "--out",
@@ -60,13 +60,14 @@ def command(
     progress: bool | None,
     settings: Path | None,
     replay: bool,
-    **flags: str | None,
+    **flags: Typed,
 ) -> None:
     """Split each of INPUTS into <name>_low_rank, <name>_sparse and <name>_report.json.
 
     INPUTS are files, folders and globs. Finished inputs are skipped, and an interrupted one resumes.
     Each stage position or scene in a file is recovered on its own, unless --variable picks one.
-    Every option can be left out: it is then estimated from each input. Lists take commas.
+    Every option can be left out: it is then estimated from each input.
+    A LIST takes commas, as in --gain 1.9,2.1,2.0. Kinds take spaces too, as in --remove spikes stripes.
     """
     given = settings_of(settings, replay, flags)
     from napari_qtrpca.batch import outcomes, tally

@@ -1,13 +1,15 @@
-"""Collaborative filtering of groups of similar patches, across a few component images.
+"""Collaborative filtering of groups of similar patches, across a few components and frames.
 
-Each group is turned to its own spectral axes. Each turned component is then shrunk, either in a
-fixed DCT and Haar basis (after Dabov et al. 2007) or with the covariance of the pilot's patches
-(after Lebrun et al. 2013).
+A patch is 4 x 4 pixels, which is one vector, or 8 x 8, which is four. Its DCT coefficients are divided by their
+own noise (Makinen, Azzari and Foi 2020), and the group is turned to its own axes across components and frames.
+Each row of the result is then shrunk, either in a Haar basis across the group (Dabov et al. 2007) or with the
+covariance of the pilot's patches (Lebrun, Buades and Morel 2013).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import dct
 
 from napari_qtrpca.runtime.compilation import Scalar, inlined, kernel
 from napari_qtrpca.runtime.vectors import (
@@ -17,23 +19,37 @@ from napari_qtrpca.runtime.vectors import (
     exceeds,
     load,
     load_patch,
+    mirrored,
     mix_patch,
     splat,
     store,
     total,
 )
 
-THRESHOLD, WIENER, COVARIANCE = range(3)
-INVERSE = 2 * SIDE * LANES
+THRESHOLD, COVARIANCE = range(2)
+MIX = 2 * SIDE * LANES  # the weights of one separable transform
 
 
-def _cosine_weights() -> NDArray:
-    line = dct(np.eye(SIDE), axis=0, norm="ortho")
-    lanes = np.arange(LANES)
-    return np.array([m[along].T for m in (line, line.T) for along in (lanes // SIDE, lanes % SIDE)], np.float32).ravel()
+class Transform(NamedTuple):
+    """A patch's basis, flat, with one part for each of its vectors.
 
+    Attributes
+    ----------
+    forward, inverse : ndarray
+        The weights of `mix_patch`.
+    deviation : ndarray
+        Of each coefficient, for noise of unit variance.
+    window : ndarray
+        The weight of each pixel of the first quadrant, when patches are averaged back.
+    axes : ndarray, (LANES * LANES)
+        The basis across frames and components that each group starts from.
+    """
 
-COSINES = _cosine_weights()
+    forward: NDArray
+    inverse: NDArray
+    deviation: NDArray
+    window: NDArray
+    axes: NDArray
 
 
 @inlined
@@ -47,10 +63,7 @@ def _dot(buffer: NDArray, left: int, right: int, count: int) -> float:
 
 @inlined
 def _principal_axes(moments: NDArray, axes: NDArray, depth: int, negligible: float) -> None:
-    """Orthonormal rows that nearly diagonalise `moments`, by one-sided Jacobi rotations."""
-    for c in range(depth):
-        store(axes, c * LANES, 0.0)
-        axes[c * LANES + c] = 1
+    """Turn the rows `axes` until they nearly diagonalise a matrix, of which `moments` is their product."""
     for _ in range(2):
         for p in range(0, depth * LANES, LANES):
             for q in range(p + LANES, depth * LANES, LANES):
@@ -89,10 +102,8 @@ def _combine(
 
 
 @inlined
-def _transform(buffer: NDArray, start: int, count: int, cosines: NDArray, inverse: bool) -> None:
-    """The DCT of each patch and the Haar transform across the patches, or their inverse."""
-    for n in range(start, start + count * LANES, LANES):
-        store(buffer, n, mix_patch(load(buffer, n), cosines, INVERSE if inverse else 0))
+def _haar(buffer: NDArray, start: int, count: int, inverse: bool) -> None:
+    """The Haar transform across `count` vectors, or its inverse."""
     gap = count // 2 if inverse else 1
     while 0 < gap < count:
         for n in range(start, start + count * LANES, 2 * gap * LANES):
@@ -159,98 +170,193 @@ def _combine_covariance(guess: NDArray, count: int, noise: float, matrix: NDArra
         matrix[p * LANES + p] += noise + np.float32(1e-5) * matrix[p * LANES + p]
 
 
+@inlined
+def _shrink(
+    values: NDArray, start: int, guess: NDArray, count: int, rule: int, strength: float, matrix: NDArray, spare: NDArray
+) -> Scalar:
+    """Filter one row of `count` vectors with unit noise, in place. Returns the sum of the squared gains."""
+    kept = splat(0.0)
+    if rule == COVARIANCE:
+        mean, guessed = _mean_patch(values, start, count), _mean_patch(guess, 0, count)
+        for n in range(0, count * LANES, LANES):
+            store(values, start + n, load(values, start + n) - mean)
+            store(guess, n, load(guess, n) - guessed)
+        energy = _by_covariance(values, start, guess, count, strength, matrix, spare)
+        gain = guessed * guessed / (guessed * guessed + strength / np.float32(count))
+        for n in range(start, start + count * LANES, LANES):
+            store(values, n, load(values, n) + gain * mean)
+        return energy
+    _haar(values, start, count, False)
+    for n in range(start, start + count * LANES, LANES):
+        value = load(values, n)
+        gain = exceeds(value * value, strength)
+        store(values, n, gain * value)
+        kept += gain
+    _haar(values, start, count, True)
+    return total(kept)
+
+
+@inlined
+def _gather(
+    image: NDArray, corners: NDArray, offset: int, stride: int, transform: Transform, factor: float,
+    buffer: NDArray, start: int,
+) -> None:  # fmt: skip
+    """Store the whitened coefficients of each patch. The 8-point DCT is a butterfly and two 4-point transforms."""
+    count, blocks, forward = len(corners), len(transform.deviation) // LANES, transform.forward
+    row = count * LANES
+    for n in range(count):
+        at, to = corners[n] + offset, start + n * LANES
+        a = load_patch(image, at, stride)
+        if blocks == 1:
+            store(buffer, to, a)
+            continue
+        b = mirrored(load_patch(image, at + SIDE, stride))
+        c = load_patch(image, at + 7 * stride, -stride)
+        d = mirrored(load_patch(image, at + 7 * stride + SIDE, -stride))
+        a, b, c, d = a + b, a - b, c + d, c - d
+        store(buffer, to, a + c)
+        store(buffer, to + row, b + d)
+        store(buffer, to + 2 * row, a - c)
+        store(buffer, to + 3 * row, b - d)
+    for block in range(blocks):
+        scale = factor / load(transform.deviation, block * LANES)
+        for to in range(start + block * row, start + (block + 1) * row, LANES):
+            store(buffer, to, mix_patch(load(buffer, to), forward, block * MIX) * scale)
+
+
+@inlined
+def _add_quadrants(image: NDArray, at: int, stride: int, a: Scalar, b: Scalar, c: Scalar, d: Scalar) -> None:
+    add_patch(image, at, stride, a)
+    add_patch(image, at + SIDE, stride, mirrored(b))
+    add_patch(image, at + 7 * stride, -stride, c)
+    add_patch(image, at + 7 * stride + SIDE, -stride, mirrored(d))
+
+
+@inlined
+def _scatter(
+    image: NDArray, corners: NDArray, offset: int, stride: int, transform: Transform, factor: float,
+    buffer: NDArray,
+) -> None:  # fmt: skip
+    """The inverse of `_gather`, added to `image` under the window."""
+    count, blocks, inverse = len(corners), len(transform.deviation) // LANES, transform.inverse
+    row, window = count * LANES, load(transform.window, 0) * factor
+    for block in range(blocks):
+        scale = load(transform.deviation, block * LANES)
+        for at in range(block * row, (block + 1) * row, LANES):
+            store(buffer, at, mix_patch(load(buffer, at) * scale, inverse, block * MIX) * window)
+    for n in range(count):
+        at = n * LANES
+        if blocks == 1:
+            add_patch(image, corners[n] + offset, stride, load(buffer, at))
+            continue
+        a, b, c, d = load(buffer, at), load(buffer, at + row), load(buffer, at + 2 * row), load(buffer, at + 3 * row)
+        a, b, c, d = a + c, b + d, a - c, b - d
+        _add_quadrants(image, corners[n] + offset, stride, a + b, a - b, c + d, c - d)
+
+
+@inlined
+def _group_deviation(variance: NDArray, corners: NDArray, offset: int, stride: int, side: int) -> Scalar:
+    """The noise's deviation over every fourth patch of a group.
+
+    Each entry counts by its own variance: detail is kept where the light is, and so is its noise.
+    """
+    summed = squared = splat(0.0)
+    for n in range(0, len(corners), 4):
+        for y in range(0, side, SIDE):
+            for x in range(0, side, SIDE):
+                patch = load_patch(variance, corners[n] + offset + y * stride + x, stride)
+                summed += patch
+                squared += patch * patch
+    return np.sqrt(total(squared) / total(summed) + np.float32(1e-12))
+
+
 @kernel
 def filter_groups(
-    noisy: NDArray, pilot: NDArray, variance: NDArray, groups: NDArray, rule: int, strength: float,
-    cosines: NDArray, summed: NDArray, weights: NDArray,
+    noisy: NDArray, pilot: NDArray, variance: NDArray, groups: NDArray, span: int, rule: int, strength: float,
+    adaptive: bool, transform: Transform, summed: NDArray, weights: NDArray,
 ) -> None:  # fmt: skip
     """Add each group's filtered patches to `summed`, and their weight to `weights`.
 
-    Images are (rows, components, columns) with at most 16 components; `variance` and `weights` are
-    (rows, columns). A group's size is a power of two, at least 4.
+    Images are (frames, rows, components, columns), and `weights` is (frames, rows, columns). `groups` holds the
+    frame, row and column of each patch, which runs through `span` frames. A group's size is a power of two, at
+    least 4, and components times `span` is at most 16. If `adaptive`, the pilot turns each group's axes.
     """
-    depth, width, count = noisy.shape[1], noisy.shape[2], groups.shape[1]
-    stride, pitch = depth * width, (count + 1) * LANES
-    noisy, pilot, summed = noisy.reshape(-1), pilot.reshape(-1), summed.reshape(-1)
-    variance, weights = variance.reshape(-1), weights.reshape(-1)
-    store_ = np.zeros(4 * depth * pitch + 5 * LANES * LANES + LANES, np.float32)
-    aligned = store_[-(np.int64(store_.ctypes.data) // 4) % LANES :]
-    raw, guide, values, guess = (
-        aligned,
-        aligned[depth * pitch :],
-        aligned[2 * depth * pitch :],
-        aligned[3 * depth * pitch :],
-    )
-    small = aligned[4 * depth * pitch :]
-    moments, axes, matrix, spare = small, small[LANES**2 :], small[2 * LANES**2 :], small[3 * LANES**2 :]
+    _, height, components, width = noisy.shape
+    count, blocks = groups.shape[1], len(transform.deviation) // LANES
+    depth, side, length = span * components, SIDE if blocks == 1 else 2 * SIDE, blocks * count
+    stride, pitch = components * width, (length + 1) * LANES
+    noisy, pilot, variance = noisy.reshape(-1), pilot.reshape(-1), variance.reshape(-1)
+    summed, weights = summed.reshape(-1), weights.reshape(-1)
+    memory = np.zeros((3 * depth + 1) * pitch + 5 * LANES * LANES + LANES, np.float32)
+    raw = memory[-(np.int64(memory.ctypes.data) // 4) % LANES :]
+    guide = raw[depth * pitch :]
+    values = raw[2 * depth * pitch :] if depth > 1 else raw
+    guess = raw[3 * depth * pitch :]
+    moments = guess[pitch:]
+    axes, matrix, spare = moments[LANES**2 :], moments[2 * LANES**2 :], moments[3 * LANES**2 :]
     corners = np.empty(count, np.int64)
+    deviations, levels = np.empty(components, np.float32), np.empty(components, np.float32)
+    adaptive = adaptive and depth > 1
+    guided = adaptive or rule != THRESHOLD
 
     for group in groups:
-        spread = splat(0.0)
         for n in range(count):
-            corners[n] = group[n, 0] * stride + group[n, 1]
-            spread += load_patch(variance, group[n, 0] * width + group[n, 1], width)
-        noise = total(spread) / np.float32(count * LANES)
-        for c in range(depth):
-            for n in range(count):
-                store(raw, c * pitch + n * LANES, load_patch(noisy, corners[n] + c * width, stride))
-                store(guide, c * pitch + n * LANES, load_patch(pilot, corners[n] + c * width, stride))
-            level = total(_mean_patch(guide, c * pitch, count)) / np.float32(LANES)
-            spare[LANES + c] = level
-            for n in range(c * pitch, c * pitch + count * LANES, LANES):
-                store(guide, n, load(guide, n) - level)
-                store(raw, n, load(raw, n) - level)
-            store(moments, c * LANES, 0.0)
-            for other in range(c + 1):
-                moment = _dot(guide, c * pitch, other * pitch, count)
-                moments[c * LANES + other] = moments[other * LANES + c] = moment
-        _principal_axes(moments, axes, depth, np.float32(0.3) * noise)
+            corners[n] = (group[n, 0] * height + group[n, 1]) * stride + group[n, 2]
+        for c in range(components):
+            deviations[c] = _group_deviation(variance, corners, span // 2 * height * stride + c * width, stride, side)
+            level = np.float32(0)
+            for frame in range(span):
+                offset, start = frame * height * stride + c * width, (c * span + frame) * pitch
+                for source in range(1 + guided):
+                    image, buffer = (pilot, guide) if source else (noisy, raw)
+                    _gather(image, corners, offset, stride, transform, np.float32(1) / deviations[c], buffer, start)
+                for n in range(start, start + count * LANES, LANES):
+                    level += guide[n] if guided else raw[n]
+            levels[c] = level = level / np.float32(span * count)
+            for start in range(c * span * pitch, (c + 1) * span * pitch, pitch):
+                for n in range(start, start + count * LANES, LANES):
+                    raw[n] -= level
+                    guide[n] -= level
+
+        for d in range(depth):
+            store(axes, d * LANES, load(transform.axes, d * LANES))
+        if adaptive:
+            for d in range(depth):
+                for other in range(d + 1):
+                    matrix[d * LANES + other] = matrix[other * LANES + d] = _dot(
+                        guide, d * pitch, other * pitch, length
+                    )
+            for d in range(depth):
+                product = splat(0.0)
+                for other in range(depth):
+                    product += axes[d * LANES + other] * load(matrix, other * LANES)
+                store(moments, d * LANES, product)
+            _principal_axes(moments, axes, depth, np.float32(0.3))
 
         energy = np.float32(1)
-        for c in range(depth):
-            start = c * pitch
-            _combine(raw, depth, pitch, axes, c * LANES, 1, count, values, start)
-            if rule == THRESHOLD:
-                _transform(values, start, count, cosines, False)
-                kept = splat(0.0)
-                for n in range(start, start + count * LANES, LANES):
-                    value = load(values, n)
-                    gain = exceeds(value * value, strength * noise)
-                    store(values, n, gain * value)
-                    kept += gain
-                energy += total(kept)
-                _transform(values, start, count, cosines, True)
-                continue
-            _combine(guide, depth, pitch, axes, c * LANES, 1, count, guess, 0)
-            if rule == WIENER:
-                _transform(values, start, count, cosines, False)
-                _transform(guess, 0, count, cosines, False)
-                kept = splat(0.0)
-                for n in range(0, count * LANES, LANES):
-                    power = load(guess, n) * load(guess, n)
-                    gain = power / (power + strength * noise)
-                    store(values, start + n, gain * load(values, start + n))
-                    kept += gain * gain
-                energy += total(kept)
-                _transform(values, start, count, cosines, True)
-                continue
-            mean, guessed = _mean_patch(values, start, count), _mean_patch(guess, 0, count)
-            for n in range(0, count * LANES, LANES):
-                store(values, start + n, load(values, start + n) - mean)
-                store(guess, n, load(guess, n) - guessed)
-            energy += _by_covariance(values, start, guess, count, np.float32(strength * noise), matrix, spare)
-            power = mix_patch(guessed, cosines, 0)
-            power *= power
-            gain = power / (power + strength * noise / count)
-            mean = mix_patch(gain * mix_patch(mean, cosines, 0), cosines, INVERSE)
-            for n in range(start, start + count * LANES, LANES):
-                store(values, n, load(values, n) + mean)
+        for d in range(depth):
+            if depth > 1:
+                _combine(raw, depth, pitch, axes, d * LANES, 1, length, values, d * pitch)
+            if rule != THRESHOLD:
+                _combine(guide, depth, pitch, axes, d * LANES, 1, length, guess, 0)
+            for at in range(0, length * LANES, count * LANES):
+                energy += _shrink(values, d * pitch + at, guess[at:], count, rule, strength, matrix, spare)
 
-        weight = np.float32(1) / (energy * noise)
-        for c in range(depth):
-            _combine(values, depth, pitch, axes, c, LANES, count, raw, 0)
-            level = spare[LANES + c]
+        weight = np.float32(1) / (energy * np.mean(deviations * deviations))
+        for d in range(depth):
+            c, frame = d // span, d % span
+            if depth > 1:
+                _combine(values, depth, pitch, axes, d, LANES, length, raw, 0)
+            for n in range(0, count * LANES, LANES):
+                raw[n] += levels[c]
+            _scatter(
+                summed, corners, frame * height * stride + c * width, stride, transform, weight * deviations[c], raw
+            )
+        window = load(transform.window, 0) * weight
+        for frame in range(span):
             for n in range(count):
-                add_patch(summed, corners[n] + c * width, stride, (load(raw, n * LANES) + level) * weight)
-        for n in range(count):
-            add_patch(weights, group[n, 0] * width + group[n, 1], width, weight)
+                at = ((group[n, 0] + frame) * height + group[n, 1]) * width + group[n, 2]
+                if blocks == 1:
+                    add_patch(weights, at, width, window)
+                else:
+                    _add_quadrants(weights, at, width, window, window, window, window)

@@ -1,55 +1,126 @@
-"""Denoise component images from the coarsest scale to the finest."""
+"""Denoise images from the coarsest scale to the finest."""
 
+import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.denoise.groups import THRESHOLD
 from napari_qtrpca.denoise.patches import SMALLEST_SIDE, Filter, filter_patches
+from napari_qtrpca.observation.correlation import Correlation
+from napari_qtrpca.runtime.vectors import LANES
 
 SCALES = 5
-PATCH_SCALES = 4
-MOST_PATCH_COMPONENTS = 16
 SPARE_COMPONENTS = 4  # faint ones, which the groups' own spectral axes still draw on
-NOISE_IN_DETAILS = 0.85  # the share of white noise that one level of the pyramid holds
-STRONG_SHRINK, FAINT_SHRINK = 0.9, 6.0
+STRONG_SHRINK, FAINT_SHRINK = 1.06, 7.0  # times the noise in the details
 ALWAYS_STRONG = 3
-COARSE_TRUST = 0.8
+HATCHING, NO_DETAIL, FLAT = 0.05, 0.01, 0.003  # of the variance
+COARSE_TRUST = 0.9
+
+Spatial = tuple[Correlation, Correlation]
+
+
+@functools.lru_cache(maxsize=64)
+def _noise_in_details(correlation: Spatial, lines: tuple[bool, bool]) -> float:
+    """The share of the noise's variance that one level of the pyramid holds."""
+    crossed = smooth = 1.0
+    for along, long in zip(correlation, lines, strict=True):
+        impulses = np.eye(32, dtype=np.float32)[:, None]
+        row = pyramid.add_doubled(np.zeros_like(impulses), pyramid.halved(impulses))[:, 0, 16]
+        crossed *= float(row @ along.matrix(32)[16]) if long else 1
+        smooth *= float(along.power(row)) if long else 1
+    return max(1 - 2 * crossed + smooth, 0.02)
+
+
+def halved_noise(variance: NDArray, correlation: Spatial) -> tuple[NDArray, Spatial]:
+    """The variance (planes, Y, X) and the correlation of the means of 2 x 2 blocks."""
+    (down, along_y), (across, along_x) = (
+        along.halved() if size > 1 else (1.0, along)
+        for along, size in zip(correlation, variance.shape[1:], strict=True)
+    )
+    return pyramid.halved(variance) * np.float32(down * across), (along_y, along_x)
 
 
 def _standing_out(details: NDArray, variance: NDArray, bands: int) -> int:
     """How many leading components hold more detail than noise alone would give."""
-    power = (details * details).reshape(len(details), -1) @ (1 / variance.ravel()) / variance.size
-    found = np.flatnonzero(power > 1.1 * NOISE_IN_DETAILS * (1 + math.sqrt(bands / variance.size)))
+    power = np.mean(details * details / variance, axis=(1, 2))
+    found = np.flatnonzero(power > 1.1 * (1 + math.sqrt(bands / details[0].size)))
     return int(found[-1]) + 1 if len(found) else 0
 
 
-def denoise(
-    noisy: NDArray, pilot: NDArray, variance: NDArray, how: Filter | None, bands: int, scale: int = 0
-) -> NDArray:
-    """A local Wiener filter on a Laplacian pyramid and, if `how` is given, patch groups on each level.
+def less_ripples(fine: NDArray, coarse: NDArray) -> NDArray:
+    """Small patches leave slow ripples in (planes, Y, X), which an estimate at half the size has removed."""
+    ripples = pyramid.blurred(coarse - pyramid.halved(fine))
+    return pyramid.add_doubled(fine, ripples * np.float32(COARSE_TRUST))
 
-    `noisy` and its earlier estimate `pilot` are (components, Y, X), drawn from `bands` bands.
+
+def less_hatching(fine: NDArray, variance: NDArray, how: Filter) -> NDArray:
+    """Overlapping patches share their noise, so faint waves of it pass a threshold, and later passes build on them.
+
+    They are taken out of flat areas, in planes that have next to no fine detail of their own.
     """
-    if scale == SCALES or variance.size == 1:
+    if how.rule != THRESHOLD:
+        return fine
+    smooth = pyramid.blurred(fine)
+    fine -= smooth
+    detail = np.mean(fine * fine / variance, axis=(1, 2), keepdims=True)
+    edges = pyramid.blurred(np.square(smooth - pyramid.blurred(pyramid.blurred(smooth)))) / variance
+    pyramid.shrink_details(fine, variance / ((1 + (detail / NO_DETAIL) ** 2) * (1 + (edges / FLAT) ** 2)), HATCHING)
+    return np.add(fine, smooth, out=fine)
+
+
+def denoise_components(
+    noisy: NDArray, pilot: NDArray, variance: NDArray, correlation: Spatial, filters: Sequence[Filter], bands: int,
+    scale: int = 0,
+) -> NDArray:  # fmt: skip
+    """A local Wiener filter on a Laplacian pyramid, with patch groups on one level for each of the `filters`.
+
+    `noisy`, its earlier estimate `pilot` and its `variance` are (components, Y, X), drawn from `bands` bands.
+    """
+    _, height, width = noisy.shape
+    if scale == SCALES or height * width == 1:
         power = np.mean(noisy**2 / variance, axis=(1, 2), keepdims=True)
         return noisy * np.maximum(1 - 1 / (power + np.float32(1e-30)), 0)
-    how = how if scale < PATCH_SCALES and min(variance.shape) >= SMALLEST_SIDE else None
-    halves, merged = pyramid.halved(noisy), 2 ** sum(size > 1 for size in variance.shape)
-    coarse_variance = pyramid.halved(variance[None])[0] / np.float32(merged)
-    coarse = denoise(halves, pyramid.halved(pilot) if how else halves, coarse_variance, how, bands, scale + 1)
+    filters = filters if min(height, width) >= SMALLEST_SIDE else ()
+    halves = pyramid.halved(noisy)
+    coarse_pilot = pyramid.halved(pilot) if filters else halves
+    coarse = denoise_components(
+        halves, coarse_pilot, *halved_noise(variance, correlation), filters[1:], bands, scale + 1
+    )
 
     result = pyramid.add_doubled(noisy.copy(), -halves)
-    strong = _standing_out(result, variance, bands)
-    patched = min(strong + SPARE_COMPONENTS * (1 + scale), MOST_PATCH_COMPONENTS, len(noisy)) if how else 0
-    strong = max(strong, ALWAYS_STRONG)
-    pyramid.shrink_details(result[patched:strong], variance, STRONG_SHRINK)
-    pyramid.shrink_details(result[max(patched, strong) :], variance, FAINT_SHRINK)
+    share = _noise_in_details(correlation, (height > 1, width > 1))
+    strong = _standing_out(result, variance * np.float32(share), bands)
+    patched = min(strong + SPARE_COMPONENTS * (1 + scale), LANES, len(noisy)) if filters else 0
+    faint = max(patched, strong, ALWAYS_STRONG)
+    pyramid.shrink_details(result[patched:faint], variance[patched:faint], STRONG_SHRINK * share)
+    pyramid.shrink_details(result[faint:], variance[faint:], FAINT_SHRINK * share)
     pyramid.add_doubled(result[patched:], coarse[patched:])
-    if how:
-        # Small patches leave slow ripples, which the coarser scale has removed.
-        fine = filter_patches(noisy[:patched], pilot[:patched], variance, how)
-        ripples = pyramid.blurred(coarse[:patched] - pyramid.halved(fine))
-        result[:patched] = pyramid.add_doubled(fine, ripples * np.float32(COARSE_TRUST))
+    if filters:
+        [fine] = filter_patches(
+            noisy[None, :patched], pilot[None, :patched], variance[None, :patched], correlation, filters[0]
+        )
+        fine = less_hatching(fine, variance[:patched], filters[0])
+        result[:patched] = less_ripples(fine, coarse[:patched]) if len(filters) > 1 else fine
     return result
+
+
+def denoise_frames(
+    noisy: NDArray, pilot: NDArray, variance: NDArray, correlation: Spatial, filters: Sequence[Filter]
+) -> NDArray:
+    """Patch groups on (frames, components, Y, X), at one scale for each of the `filters`."""
+    fine = filter_patches(noisy, pilot, variance, correlation, filters[0])
+    if len(filters) == 1 or min(noisy.shape[2:]) < 2 * SMALLEST_SIDE:
+        return fine
+
+    def planes(images: NDArray) -> NDArray:
+        return np.array(np.broadcast_to(images, noisy.shape), order="C").reshape(-1, *noisy.shape[2:])
+
+    spread, correlation = halved_noise(planes(variance), correlation)
+    shape = (*noisy.shape[:2], *spread.shape[1:])
+    halves, pilot = (pyramid.halved(planes(images)).reshape(shape) for images in (noisy, fine))
+    coarse = denoise_frames(halves, pilot, spread.reshape(shape), correlation, filters[1:])
+    return less_ripples(planes(fine), coarse.reshape(spread.shape)).reshape(noisy.shape)

@@ -1,72 +1,156 @@
-"""Non-local denoising of component images: match patches, filter the groups, and average them back."""
+"""Non-local denoising: match patches, filter the groups, and average them back."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import dct
 
 from napari_qtrpca.denoise import groups, matching
+from napari_qtrpca.observation.correlation import Correlation
 from napari_qtrpca.runtime.threads import parallel_map, spans
 from napari_qtrpca.runtime.vectors import LANES, SIDE
 
 SMALLEST_SIDE = 12
-STRIP_ROWS = 40
+STRIP_ROWS = 48
+STRIP_FRAMES = 12
 GUIDES = 3
-SLACK = 0.15
+TAPER = 2.0  # of the Kaiser window under which large patches are averaged
+# Powers of the noise's redundancy, by which the strength of a threshold and of a Wiener filter grow.
+REDUNDANT_THRESHOLD, REDUNDANT_WIENER = 0.35, 0.75
 
 
 class Filter(NamedTuple):
-    """One pass over the groups: its rule from `groups`, that rule's strength, and its cost."""
+    """One pass over the groups.
+
+    Attributes
+    ----------
+    rule, strength
+        From `groups`: a squared threshold, or the multiple of the noise that a Wiener filter assumes.
+    stride, frame_stride : int
+        The spacing of the groups.
+    search : Search
+    adaptive : bool
+        Whether each group has axes of its own across components and frames.
+    slack : float
+        In variances of the noise, as in `matching.similar`.
+    """
 
     rule: int
     strength: float
+    search: matching.Search
     group_size: int = 32
     stride: int = 3
-    border: int = 1
+    frame_stride: int = 1
+    adaptive: bool = True
+    slack: float = 0.1
+
+
+def _cosines(size: int) -> NDArray:
+    return dct(np.eye(size), axis=0, norm="ortho")
+
+
+@functools.lru_cache(maxsize=64)
+def _transform(side: int, span: int, components: int, correlation: tuple[Correlation, Correlation]) -> groups.Transform:
+    cosines, halves = _cosines(side), side // SIDE
+    lanes = np.arange(LANES)
+    forward, inverse, deviation = [], [], []
+    for parities in np.ndindex(halves, halves):
+        bases = [cosines[parity::halves] for parity in parities]
+        for basis, along in zip(bases, (lanes // SIDE, lanes % SIDE), strict=True):
+            forward.append(basis[:, :SIDE][along].T)
+            inverse.append(basis[:, :SIDE].T[along].T)
+        deviation.append(
+            np.sqrt(np.outer(*(each.power(basis) for each, basis in zip(correlation, bases, strict=True))))
+        )
+    window = np.kaiser(side, TAPER if halves > 1 else 0)[:SIDE]
+    axes = np.zeros((LANES, LANES))
+    axes[: span * components, : span * components] = np.kron(np.eye(components), _cosines(span))
+    parts = forward, inverse, deviation, np.outer(window, window), axes
+    return groups.Transform._make(np.array(part, np.float32).ravel() for part in parts)
 
 
 def _packed(images: NDArray, pitch: int) -> NDArray:
-    packed = np.zeros((images.shape[1], len(images), pitch), np.float32)
-    packed[..., : images.shape[2]] = images.transpose(1, 0, 2)
+    """(frames, components, Y, X) as (frames, Y, components, pitch)."""
+    frames, components, height, width = images.shape
+    packed = np.zeros((frames, height, components, pitch), np.float32)
+    packed[..., :width] = images.transpose(0, 2, 1, 3)
     return packed
 
 
-def filter_patches(noisy: NDArray, pilot: NDArray, variance: NDArray, how: Filter) -> NDArray:
-    """Denoise images (components, Y, X) of at least `SMALLEST_SIDE` pixels a side.
+def _starts(size: int, length: int, stride: int) -> NDArray:
+    return np.unique(np.r_[0 : size - length : stride, size - length])
 
-    `pilot` is an earlier estimate of them, and `variance` (Y, X) that of the noise in each.
+
+def _fitted(how: Filter, shape: tuple[int, ...]) -> Filter:
+    """The filter, with patches and groups no larger than the images allow."""
+    frames, components, height, width = shape
+    search = how.search._replace(span=min(how.search.span, frames, LANES // components))
+    if min(height, width) < 4 * search.side:
+        search = search._replace(side=SIDE, border=max(search.border, 1))
+    rows = min(search.rows, height - search.side) + 1
+    candidates = rows * min(width - search.side + 1, LANES) * (min(search.frames, frames - search.span) + 1)
+    size = min(how.group_size, 1 << (candidates.bit_length() - 1))
+    return how._replace(
+        search=search,
+        group_size=size,
+        stride=min(how.stride, search.side),
+        frame_stride=min(how.frame_stride, search.span),
+    )
+
+
+def filter_patches(
+    noisy: NDArray, pilot: NDArray, variance: NDArray, correlation: tuple[Correlation, Correlation], how: Filter
+) -> NDArray:
+    """Denoise images (frames, components, Y, X) of at least `SMALLEST_SIDE` pixels a side and at most 16 components.
+
+    `pilot` is an earlier estimate of them. `variance`, which broadcasts to them, and `correlation` along Y and X
+    are those of the noise.
     """
-    _, height, width = noisy.shape
+    frames, components, height, width = noisy.shape
+    how = _fitted(how, noisy.shape)
+    # Overlapping patches share a correlated noise, and line up on it, so a group holds more than its coefficients say.
+    redundancy = correlation[0].redundancy * correlation[1].redundancy
+    power = REDUNDANT_THRESHOLD if how.rule == groups.THRESHOLD else REDUNDANT_WIENER
+    how = how._replace(strength=how.strength * redundancy**power, slack=how.slack * redundancy)
+    if how.rule == groups.THRESHOLD:
+        # The first pilot is too smooth to match fine texture by.
+        pilot = pilot + np.float32(1 / redundancy) * (noisy - pilot)
+    search = how.search
+    transform = _transform(search.side, search.span, components, correlation)
+    variance = np.broadcast_to(variance, noisy.shape)
     # An odd number of cache lines a row keeps a patch's rows out of each other's cache sets.
     pitch = (width + LANES - 1) // (2 * LANES) * 2 * LANES + LANES
-    rows, columns = (np.unique(np.r_[0 : size - SIDE : how.stride, size - SIDE]) for size in (height, width))
-    guide, spread = matching.padded_guide(pilot[:GUIDES]), _packed(variance[None], pitch)[:, 0]
-    blocks = [(part, _packed(noisy[part], pitch), _packed(pilot[part], pitch)) for part in spans(len(noisy), LANES)]
+    times = _starts(frames, search.span, how.frame_stride)
+    rows, columns = (_starts(size, search.side, how.stride) for size in (height, width))
 
-    slack = variance * np.float32(SLACK)
-
-    def filter_strip(part: slice) -> tuple[slice, list[tuple[NDArray, NDArray]]]:
-        found = np.empty((len(rows[part]) * len(columns), how.group_size, 2), np.int32)
-        matching.similar(guide, rows[part], columns, how.border, slack, found)
-        reach = slice(max(rows[part][0] - matching.RADIUS, 0), rows[part][-1] + matching.RADIUS + SIDE)
-        found[..., 0] -= reach.start
-        sums = [(np.zeros_like(values[reach]), np.zeros_like(spread[reach])) for _, values, _ in blocks]
-        for (_, values, guess), out in zip(blocks, sums, strict=True):
-            arrays = values[reach], guess[reach], spread[reach], found
-            groups.filter_groups(*arrays, how.rule, np.float32(how.strength), groups.COSINES, *out)
-        return reach, sums
+    def filter_strip(strip: tuple[slice, slice]) -> tuple[tuple[slice, slice], NDArray, NDArray]:
+        own_times, own_rows = times[strip[0]], rows[strip[1]]
+        during = slice(max(own_times[0] - search.frames, 0), own_times[-1] + search.frames + search.span)
+        across = slice(max(own_rows[0] - search.rows, 0), own_rows[-1] + search.rows + search.side)
+        values, guess, spread = (array[during, :, across] for array in (noisy, pilot, variance))
+        grid = np.meshgrid(own_times - during.start, own_rows - across.start, columns, indexing="ij")
+        references = np.stack(grid, axis=-1).reshape(-1, 3).astype(np.int32)
+        slack = spread[references[:, 0], 0, references[:, 1] + search.side // 2, references[:, 2] + search.side // 2]
+        found = np.empty((len(references), how.group_size, 3), np.int32)
+        matching.similar(
+            matching.padded_guide(guess[:, :GUIDES]), references, search, slack * np.float32(how.slack), found
+        )
+        packed = [_packed(array, pitch) for array in (values, guess, spread)]
+        summed = np.zeros_like(packed[0])
+        weights = np.zeros_like(summed[:, :, 0])
+        groups.filter_groups(
+            *packed, found, search.span, how.rule, np.float32(how.strength), how.adaptive, transform, summed, weights
+        )
+        return (during, across), summed[..., :width].transpose(0, 2, 1, 3), weights[:, None, :, :width]
 
     # An even number of strips keeps pairs of threads equally busy.
     strips = spans(len(rows), -(-len(rows) // (2 * -(-height // (2 * STRIP_ROWS)))))
-    summed, weights = (
-        np.zeros((height, len(noisy), pitch), np.float32),
-        np.zeros((len(blocks), height, pitch), np.float32),
-    )
-    for reach, sums in parallel_map(filter_strip, strips):
-        for (part, *_), weight, (more, more_weight) in zip(blocks, weights, sums, strict=True):
-            summed[reach, part] += more
-            weight[reach] += more_weight
-    result = np.empty_like(noisy)
-    for (part, *_), weight in zip(blocks, weights, strict=True):
-        np.divide(summed[:, part, :width].transpose(1, 0, 2), weight[:, :width], out=result[part])
-    return result
+    summed = np.zeros(noisy.shape, np.float32)
+    weights = np.zeros((frames, 1, height, width), np.float32)
+    for period in spans(len(times), STRIP_FRAMES // how.frame_stride):
+        for (during, across), more, more_weight in parallel_map(filter_strip, [(period, strip) for strip in strips]):
+            summed[during, :, across] += more
+            weights[during, :, across] += more_weight
+    return np.divide(summed, weights, out=summed)

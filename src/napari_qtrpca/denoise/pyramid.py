@@ -122,24 +122,13 @@ def filled(images: NDArray, known: NDArray) -> NDArray:
     return guess
 
 
-def filled_across(stack: NDArray, known: NDArray) -> NDArray:
-    """`filled`, with the detail that the planes on either side predict, which a wide gap would otherwise lack."""
-    result, last = filled(stack, known), len(stack) - 1
-    for plane in np.flatnonzero((~known & known.any(axis=0)).any(axis=(1, 2)) & known.any(axis=(1, 2))):
-        beside = result[abs(plane - 1)] + result[last - abs(last - plane - 1)]
-        own, guide = stack[plane][known[plane]], beside[known[plane]]
-        guide = guide - guide.mean()
-        prediction = beside * np.float32(np.clip(own @ guide / (guide @ guide + 1e-30), 0, 2))
-        rest = filled((stack[plane] - prediction)[None], known[plane][None])[0]
-        np.copyto(result[plane], prediction + rest, where=~known[plane])
-    return result
-
-
 @kernel
-def _shrink_details(details: NDArray, variance: NDArray, strength: float) -> None:
-    height, width = variance.shape
-    power, spare, line = np.empty_like(variance), np.empty_like(variance), np.empty(width + 4, np.float32)
-    for detail in details:
+def _shrink_details(details: NDArray, variances: NDArray, strength: float) -> None:
+    _, height, width = details.shape
+    power, spare = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
+    line = np.empty(width + 4, np.float32)
+    for plane in range(len(details)):
+        detail, variance = details[plane], variances[plane]
         for y in range(height):
             for x in range(width):
                 power[y, x] = detail[y, x] * detail[y, x] / variance[y, x]
@@ -152,4 +141,4 @@ def _shrink_details(details: NDArray, variance: NDArray, strength: float) -> Non
 
 def shrink_details(details: NDArray, variance: NDArray, strength: float) -> None:
     """A local Wiener filter, in place, on one level of a pyramid."""
-    by_planes(_shrink_details, (details,), variance, np.float32(strength))
+    by_planes(_shrink_details, (details, variance), np.float32(strength))

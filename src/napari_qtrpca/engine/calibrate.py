@@ -13,7 +13,7 @@ from napari_qtrpca.engine.conversion import as_observed
 from napari_qtrpca.engine.extremes import without_extremes
 from napari_qtrpca.engine.request import Request
 from napari_qtrpca.engine.sample import Sample
-from napari_qtrpca.estimate.levels import infer_quantizer
+from napari_qtrpca.estimate.levels import levels_explain, quantizer_for
 from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.options import rescaled
@@ -62,24 +62,33 @@ def calibrate(request: Request, sample: Sample, take_census: Callable[[], Census
         Counts every value that the calibration will be applied to. It may read the whole stack.
     """
     quantizer = _quantizer(request, sample, take_census)
-    size = max(map(abs, quantizer.span)) if quantizer else _typical_size(sample.block.valid_values)
-    unit = 2.0 ** min(math.frexp(size)[1], 1023)
+    unit = _unit(max(map(abs, quantizer.span)) if quantizer else _typical_size(sample.block.valid_values))
     method = rescaled(request.method, 1 / unit)
     quantizer = rescaled(quantizer, 1 / unit)
     if not method.uses_noise:
         return Resolved(unit, method, quantizer, None)
 
-    # Axes that hold independent problems come first.
+    observed = _observed(request, sample, unit, quantizer)
+    found = estimate.calibrate(observed, sample.indices["Y"], sample.indices["X"])
+    survey = estimate.Survey(
+        observed, found, len(observed.tubes) - len(request.tubes), request.whole_problem_shape, request.grid.cuts_planes
+    )
+    method, selection = method.fitted(survey)
+    return Resolved(unit, method, found.quantizer, found.noise, found.limits, tuple(selection))
+
+
+def _observed(request: Request, sample: Sample, unit: float, quantizer: Quantizer | None) -> Observed:
+    """The sample as the estimators take it. Axes that hold independent problems come first."""
     lead = "".join(
         axis for axis in "TZC" if axis not in request.tubes and (axis == "C" or len(sample.indices[axis]) > 1)
     )
     block = sample.block if quantizer else without_extremes(sample.block, unit)[0]
     noise = rescaled(request.given.noise, 1 / unit)
-    observed = as_observed(block, sample.indices["C"], lead + request.tubes, unit, quantizer, noise)
-    found = estimate.calibrate(observed, len(sample.indices["C"]))
-    survey = estimate.Survey(observed, found, len(lead), request.whole_problem_shape, request.grid.overlaps)
-    method, selection = method.fitted(survey)
-    return Resolved(unit, method, found.quantizer, found.noise, found.limits, tuple(selection))
+    return as_observed(block, sample.indices, request.source.stack.sizes, lead + request.tubes, unit, quantizer, noise)
+
+
+def _unit(size: float) -> float:
+    return 2.0 ** min(math.frexp(size)[1], 1023)
 
 
 def _quantizer(request: Request, sample: Sample, take_census: Callable[[], Census | None]) -> Quantizer | None:
@@ -87,14 +96,24 @@ def _quantizer(request: Request, sample: Sample, take_census: Callable[[], Censu
     given = request.given
     if given.quantizer is not None:
         return given.quantizer or None
-    if not request.method.uses_noise or (given.noise and (given.noise.grows_with_light or given.noise.by_band)):
+    if not request.method.uses_noise or (
+        given.noise and (given.noise.grows_with_light or given.noise.by_band or given.noise.drift)
+    ):
         return None
 
-    def inferred_from(census: Census | None) -> Quantizer | None:
-        return infer_quantizer(Observed(*sample.block), census.codes, census.tally) if census else None
+    def candidate(census: Census | None) -> Quantizer | None:
+        return quantizer_for(census.codes, census.tally) if census else None
+
+    def explains(quantizer: Quantizer) -> bool:
+        unit = _unit(max(map(abs, quantizer.span)))
+        return levels_explain(_observed(request, sample, unit, rescaled(quantizer, 1 / unit)))
 
     # The sample only tells whether the census is worth its time.
-    return inferred_from(take_census()) if inferred_from(census_of_block(sample.block)) else None
+    sampled = candidate(census_of_block(sample.block))
+    if not (sampled and explains(sampled)):
+        return None
+    whole = candidate(take_census())
+    return whole if whole and (whole == sampled or explains(whole)) else None
 
 
 def _typical_size(values: NDArray) -> float:

@@ -1,6 +1,7 @@
 """From the values that were read to what a solver is given: level numbers, or values of about 1."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,8 @@ FEW_CODES = 32  # up to here, comparing with each code is faster than a binary s
 
 def as_observed(
     block: Block,
-    channels: NDArray,
+    indices: Mapping[str, NDArray],
+    sizes: Mapping[str, int],
     order: str,
     unit: float,
     quantizer: Quantizer | None,
@@ -31,8 +33,8 @@ def as_observed(
     ----------
     block : Block
         (R, T, Z, C, Y, X), with no extreme value among its valid ones.
-    channels : ndarray of int, (C,)
-        Each band's place along C in the stack.
+    indices, sizes : dict
+        For each of T, Z and C, the place of each of the block's planes in the stack, and the stack's length.
     order : str
         Those of T, Z and C that stay. The others must have the length 1.
     unit : float
@@ -51,8 +53,11 @@ def as_observed(
 
     data = arranged(as_levels(block, quantizer) if quantizer else _divided(block, unit))
     valid = None if block.valid is None else arranged(block.valid)
-    channel = np.ascontiguousarray(rearranged(np.broadcast_to(channels, block.values.shape[1:4]), "TZC", order))
-    return Observed(data, valid, quantizer, noise, channel, limits, tubes=order)
+    drifting = "T" if sizes["T"] > 1 else "Z"
+    places = dict(zip("TZC", np.meshgrid(*(indices[axis] for axis in "TZC"), indexing="ij"), strict=True))
+    channel = np.ascontiguousarray(rearranged(places["C"], "TZC", order))
+    time = rearranged(places[drifting], "TZC", order) / max(sizes[drifting] - 1, 1)
+    return Observed(data, valid, quantizer, noise, channel, limits, tubes=order, time=time)
 
 
 def _divided(block: Block, unit: float) -> NDArray:

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.residuals import leftover_structure
-from napari_qtrpca.engine.source import RESULT_AXES, Region
+from napari_qtrpca.engine.source import RESULT_AXES, Region, Source
 from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.settings.report import Leftover
 
@@ -14,11 +13,30 @@ CELL = 32
 MOST_LEFTOVERS = 8
 
 
-def leftover_in(misfit: NDArray, core: Region, axes: str) -> list[Leftover]:
+def _correlation(residual: NDArray, cell: int) -> NDArray:
+    """For each square of `cell` pixels, the correlation of a residual (planes, Y, X) with itself 2 pixels on.
+
+    A lag of 2 passes over the smear that detectors leave between neighbours.
+    """
+    scale = np.sqrt(np.einsum("pyx,pyx->p", residual, residual) + np.float32(1e-30))[:, None, None]
+    unit = residual / scale
+    power, paired = np.einsum("pyx,pyx->yx", unit, unit), np.zeros(unit.shape[1:], np.float32)
+    paired[:, 2:] += np.einsum("pyx,pyx->yx", unit[:, :, 2:], unit[:, :, :-2]) / 2
+    paired[2:] += np.einsum("pyx,pyx->yx", unit[:, 2:], unit[:, :-2]) / 2
+
+    def by_cell(image: NDArray) -> NDArray:
+        for axis, size in enumerate(image.shape):
+            image = np.add.reduceat(image, [part.start for part in spans(size, cell)], axis)
+        return image
+
+    return by_cell(paired) / (by_cell(power) + 1e-30)
+
+
+def leftover_in(misfit: NDArray, core: Region, source: Source) -> list[Leftover]:
     """The squares of a tile's core whose misfit is more alike from pixel to pixel than noise could be."""
     misfit = misfit.reshape(-1, *misfit.shape[-2:]).astype(np.float32, copy=False)
     cells = [spans(size, CELL) for size in misfit.shape[1:]]
-    correlation = leftover_structure(misfit, CELL)
+    correlation = _correlation(misfit, CELL)
     limit = 0.1 + 5 / math.sqrt(misfit.size / correlation.size)
     found = []
     for flat in np.argsort(correlation, axis=None)[::-1][:MOST_LEFTOVERS]:
@@ -29,6 +47,10 @@ def leftover_in(misfit: NDArray, core: Region, axes: str) -> list[Leftover]:
                 for of, each, i in zip(core[3:], cells, place, strict=True)
             )
             ranges = zip(RESULT_AXES, (*core[:3], *square), strict=True)
-            region = {axis: (part.start, part.stop) for axis, part in ranges if axis in axes}
+            region = {
+                axis.replace("X", source.series): (part.start, part.stop)
+                for axis, part in ranges
+                if axis in source.result_axes
+            }
             found.append(Leftover(region=region, correlation=round(float(correlation[place]), 3)))
     return found

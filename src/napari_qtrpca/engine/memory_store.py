@@ -17,12 +17,12 @@ from napari_qtrpca.errors import InputError
 from napari_qtrpca.runtime.threads import parallel_map
 from napari_qtrpca.stack import rearranged
 
-TILE_COPIES = 1.5  # a blended part's tiles, with their margins, are kept until the end
 USABLE_MEMORY = 0.8
 
 
 def fits_in_memory(request: Request) -> bool:
-    copies = sum(1 + TILE_COPIES * part.blended for part in PARTS.values())
+    # A blended part's tiles, with their margins, are kept until the end.
+    copies = sum(1 + request.grid.coverage * part.blended for part in PARTS.values())
     size = math.prod(request.source.result_shape) * request.source.result_dtype.itemsize
     return copies * size < USABLE_MEMORY * psutil.virtual_memory().available
 
@@ -73,8 +73,8 @@ class MemoryStore:
 
     def _seams(self, index: Index) -> Iterator[Region]:
         """The strips of a tile's core that its neighbours reach into."""
-        core, margin = self._grid.core(index), self._grid.margin
-        for axis in map(RESULT_AXES.index, "YX"):
+        core = self._grid.core(index)
+        for axis, margin in enumerate(self._grid.margins):
             start, stop = core[axis].start, core[axis].stop
             for edge in slice(start, start + margin), slice(stop - margin, stop):
                 if 0 < edge.start < edge.stop < self._grid.cores[axis][-1].stop:

@@ -32,5 +32,5 @@ def preview_request(whole: Request, window: Mapping[str, slice]) -> Request:
     ranges = {axis: _centred_on(wanted[axis], lengths[axis], stack.sizes[axis]) for axis in stack.axes}
     source = whole.source.cropped(ranges)
     grid = Grid.of(source.stack.sizes, whole.method, "whole")
-    corner = {axis: part.start for axis, part in ranges.items()}
+    corner = {axis.replace("X", whole.source.series): part.start for axis, part in ranges.items()}
     return Request(source, whole.given, whole.method, grid, preview_of=whole, corner=corner)

@@ -74,12 +74,12 @@ class Recovery:
 
     @property
     def axes(self) -> str:
-        return self.request.source.result_axes
+        return self.like.axes.replace("R", "")
 
     @property
     def like(self) -> Stack:
         """The input, whose metadata `write` carries over."""
-        return self.request.source.stack
+        return self.request.source.as_given
 
     @property
     def low_rank(self) -> ResultArray:

@@ -50,6 +50,9 @@ class Request:
         method = given.method or Auto()
         if missing := set(method.tubes or "") - set(axes):
             raise InputError(f"tubes names {', '.join(sorted(missing))}, but the data's axes are {axes}.")
+        if not set(method.tubes or "") - {"C"}:
+            source = source.as_line_scan()
+            sizes = source.stack.sizes
         grid = Grid.of(sizes, method, given.tile)
         shape = problem_shape(grid.extent(next(iter(grid))), method.tube_axes(sizes))
         method.check(shape, sizes["C"])
@@ -82,13 +85,10 @@ def problem_shape(region: Region, tubes: str) -> tuple[int, ...]:
     return tuple(size for axis, size in zip(RESULT_AXES, shape_of(region), strict=True) if axis in tubes + "YX")
 
 
-def lists_by_band(given: Settings) -> list[tuple[float, ...]]:
-    """The fields of the given noise that hold a number for each band."""
-    return [value for value in vars(given.noise).values() if isinstance(value, tuple)] if given.noise else []
-
-
 def _check_noise(given: Settings, bands: int) -> None:
-    for values in lists_by_band(given):
+    if given.quantizer and given.noise and given.noise.drift:
+        raise InputError("The noise behind a quantizer cannot drift.")
+    for values in given.noise.by_band if given.noise else ():
         if given.quantizer:
             raise InputError(f"The noise has {len(values)} values. It takes one number with a quantizer.")
         if len(values) != bands:

@@ -185,7 +185,7 @@ def _worth(sample: Sample) -> float:
 def _richest_window(source: Source, lengths: Mapping[str, int], best: Sample) -> Sample:
     """Search the stack for a window with more to learn from than `best`, which fell on no-data or on a blank."""
     cores = tuple(tuple(spans(source.stack.sizes[axis], lengths[axis])) for axis in RESULT_AXES)
-    windows = Grid(cores, margin=0, side=lengths["X"])
+    windows = Grid(cores, margins=(0,) * len(cores), side=lengths["X"])
     places = list(windows)
     best_worth = _worth(best)
     for tried, place in enumerate(np.random.default_rng(0).permutation(len(places))):

@@ -61,10 +61,14 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """Reads any region of a stack. `mask` has the stack's axes, some of length 1."""
+    """Reads any region of a stack. `mask` has the stack's axes, some of length 1.
+
+    A series of spectra is solved as a line scan: `stack` calls its T or Z axis X, and `series` is the real letter.
+    """
 
     stack: Stack
     mask: Stack | None = None
+    series: str = "X"
 
     @classmethod
     def checked(cls, stack: Stack, mask: Stack | None) -> Self:
@@ -81,6 +85,21 @@ class Source:
         if stack.axes == "R":
             raise InputError("The data needs an axis besides R.")
         return cls(stack, None if mask is None else _aligned(mask, stack))
+
+    def as_line_scan(self) -> Self:
+        """The source with a series of spectra along X, and any other as it is."""
+        axes, sizes = self.stack.axes, self.stack.sizes
+        series = max("TZ", key=lambda axis: sizes[axis])
+        if "X" in axes or sizes["Y"] > 1 or min(sizes["C"], sizes[series]) == 1:
+            return self
+        stack, mask = (each and each.but(axes=axes.replace(series, "X")) for each in (self.stack, self.mask))
+        assert stack
+        return type(self)(stack, mask, series)
+
+    @property
+    def as_given(self) -> Stack:
+        """The stack with the user's own axes."""
+        return self.stack if self.series == "X" else self.stack.but(axes=self.stack.axes.replace("X", self.series))
 
     @property
     def result_axes(self) -> str:
@@ -156,7 +175,7 @@ class Source:
             return stack.but(source=_read(stack, ranges), files=())
 
         with self.unchanged():
-            return type(self)(crop(self.stack), crop(self.mask) if self.mask else None)
+            return type(self)(crop(self.stack), crop(self.mask) if self.mask else None, self.series)
 
 
 def _read(stack: Stack, ranges: Mapping[str, slice]) -> NDArray:

@@ -1,6 +1,7 @@
 """The report of a run, from its plan and its tiles' reports."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -16,6 +17,9 @@ from napari_qtrpca.solvers.base import Stop
 PLANE_NAMES = {"C": "band", "T": "frame", "Z": "slice"}
 PLOTTED = {"rank", "singular_values", "convergence"}
 MOST_UNFINISHED_PROGRESS = 0.99
+LEAST_PERCENT = 0.01
+NOT_OUTLIERS = "blank areas", "clipped values"
+"""A solver's remarks on entries that it did not remove. Its others say how the outliers came about."""
 
 
 def describe(plan: Plan) -> str:
@@ -31,7 +35,7 @@ def describe(plan: Plan) -> str:
         words.append(f"{calibration.quantizer.levels} levels")
     if calibration.noise:
         words.append(rescaled(calibration.noise, calibration.unit).describe())
-    return ", ".join(words)
+    return ", ".join(filter(None, [*words, calibration.method.describe()]))
 
 
 def estimates(plan: Plan, measured: Mapping[str, float] | None = None) -> Settings:
@@ -45,7 +49,7 @@ def estimates(plan: Plan, measured: Mapping[str, float] | None = None) -> Settin
     }
     found = {
         "method": rescaled(replaced(method, left_open), unit),
-        "axes": request.source.stack.axes,
+        "axes": request.source.as_given.axes,
         "quantizer": rescaled(calibration.quantizer, unit) or False,
         "noise": rescaled(calibration.noise, unit),
         "tile": (request.preview_of or request).grid.side,
@@ -57,7 +61,7 @@ def estimates(plan: Plan, measured: Mapping[str, float] | None = None) -> Settin
 def opening(plan: Plan, progress: float) -> Report:
     """The report before any tile is solved. `progress` is above 0 for a run that resumes."""
     request, unit = plan.request, plan.calibration.unit
-    stack = request.source.stack
+    stack = request.source.as_given
     selection = [
         {name: value * unit if name.endswith("radius") else value for name, value in trial.items()}
         for trial in plan.calibration.selection
@@ -86,7 +90,11 @@ def closing(report: Report, plan: Plan, tiles: Collection[TileReport]) -> Report
     share = sum(tile.outliers for tile in tiles) / max(sum(tile.valid for tile in tiles), 1)
     leftover = sorted((place for tile in tiles for place in tile.leftover), key=lambda place: -place.correlation)
     richest = max(tiles, key=lambda tile: tile.rank)
-    words = [describe(plan), _outliers_in_words(share, tiles)]
+    remarks = sorted({remark for tile in tiles for remark in tile.remarks.split(", ") if remark})
+    manners = [remark for remark in remarks if remark not in NOT_OUTLIERS]
+    words = [describe(plan), _outliers_in_words(share, _faults(tiles), manners)]
+    if kept := [remark for remark in remarks if remark in NOT_OUTLIERS]:
+        words.append(f"with {' and '.join(kept)}")
     if len(tiles) > 1:
         words.append(f"in {len(tiles)} tiles")
     return report.model_copy(
@@ -97,6 +105,7 @@ def closing(report: Report, plan: Plan, tiles: Collection[TileReport]) -> Report
             "progress": 1.0,
             "iterations": max(len(tile.convergence) for tile in tiles),
             "outlier_share": share,
+            "faults": _faults(tiles),
             "residual": _residual_in_words(leftover),
             "leftover": leftover[:MOST_LEFTOVERS],
             **richest.model_dump(include=PLOTTED),
@@ -104,10 +113,18 @@ def closing(report: Report, plan: Plan, tiles: Collection[TileReport]) -> Report
     )
 
 
-def _outliers_in_words(share: float, tiles: Collection[TileReport]) -> str:
+def _faults(tiles: Collection[TileReport]) -> dict[str, int]:
+    return dict(sum((Counter(tile.faults) for tile in tiles), Counter[str]()))
+
+
+def _outliers_in_words(share: float, faults: Mapping[str, int], manners: list[str]) -> str:
+    """Such as "0.3% outliers (spikes, hot pixels)"."""
+    if not share:
+        return "no outliers removed"
     percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
-    remarks = sorted({remark for tile in tiles for remark in tile.remarks.split(", ") if remark})
-    return f"{percent}% outliers" + (f" ({', '.join(remarks)})" if remarks else "")
+    amount = percent if 100 * share >= LEAST_PERCENT else f"under {LEAST_PERCENT}"
+    details = [kind.replace("-", " ") for kind in faults] + manners
+    return f"{amount}% outliers" + (f" ({', '.join(details)})" if details else "")
 
 
 def _residual_in_words(leftover: list[Leftover]) -> str:

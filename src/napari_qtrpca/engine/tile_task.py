@@ -39,6 +39,7 @@ class TileReport(pydantic.BaseModel, frozen=True, ser_json_inf_nan="constants"):
     rank: int = 0
     valid: int = 0
     outliers: int = 0
+    faults: dict[str, int] = {}
     remarks: str = ""
     measured: dict[str, float] = {}
     leftover: list[Leftover] = []
@@ -77,10 +78,13 @@ class _Tile:
             block = request.source.read(extent)
         checksum = block.checksum()
         fitted, extreme = (block, None) if calibration.quantizer else without_extremes(block, calibration.unit)
-        channels = np.r_[extent[RESULT_AXES.index("C")]]
+        indices = {
+            axis: np.r_[part] + request.corner.get(axis, 0) for axis, part in zip(RESULT_AXES, extent, strict=True)
+        }
         observed = as_observed(
             fitted,
-            channels,
+            indices,
+            (request.preview_of or request).source.stack.sizes,
             request.tubes,
             calibration.unit,
             calibration.quantizer,
@@ -117,6 +121,12 @@ class _Tile:
         band_is_known = self.known.any(axis=(3, 4), keepdims=True)
         return np.where(pixel_is_known & band_is_known, array, np.nan)
 
+    def _faults_in_core(self, parts: Parts) -> dict[str, int]:
+        if parts.fault_kinds is None or parts.outlier_probability is None:
+            return {}
+        kinds = self.less_margins(parts.fault_kinds)[self.less_margins(parts.outlier_probability) > 0.5]
+        return {kind: int(count) for kind, count in zip(parts.kind_names, np.bincount(kinds), strict=False) if count}
+
     def finished(self, report: TileReport, parts: Parts) -> tuple[TileReport, Split]:
         """The tile's last report, and its split."""
         split = self.split(parts)
@@ -125,9 +135,10 @@ class _Tile:
         if parts.misfit is not None:
             misfit = self.less_margins(parts.misfit)
             misfit = misfit if known is None else misfit * known
-            leftover = leftover_in(misfit, self.core, self.plan.request.source.result_axes)
+            leftover = leftover_in(misfit, self.core, self.plan.request.source)
         found = {
             "progress": 1.0,
+            "faults": self._faults_in_core(parts),
             "remarks": parts.remarks,
             "measured": parts.measured,
             "valid": split["sparse"].size if known is None else int(np.count_nonzero(known)),

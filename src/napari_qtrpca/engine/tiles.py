@@ -1,5 +1,6 @@
 """How a stack is cut into overlapping tiles, and how they are blended back."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Index = tuple[int, ...]
 """A tile's place along T, Z, C, Y and X."""
 SMALLEST_DEFAULT_SIDE = 64
 MARGIN = 16
+RUN_MARGIN = 4  # planes on each side of a run along T or Z, so that two runs share twice as many
 
 
 def run_lengths(sizes: Mapping[str, int], together: str, deepest: int | None) -> dict[str, int]:
@@ -44,10 +46,10 @@ def _common(one: slice, other: slice) -> slice:
 
 @dataclass(frozen=True)
 class Grid:
-    """Cores that partition the stack. A tile is its core and `margin` more pixels on each side."""
+    """Cores that partition the stack. A tile is its core and, along each axis, `margins` more on each side."""
 
     cores: tuple[tuple[slice, ...], ...]
-    margin: int
+    margins: tuple[int, ...]
     side: int | Literal["whole"]
 
     @classmethod
@@ -62,7 +64,11 @@ class Grid:
             tile = side if not small else "whole" if uncut else max(sizes["Y"], sizes["X"], SMALLEST_DEFAULT_SIDE)
         lengths |= {axis: sizes[axis] if tile == "whole" else tile for axis in "YX"}
         cores = tuple(tuple(spans(sizes[axis], lengths[axis])) for axis in RESULT_AXES)
-        return cls(cores, 0 if tile == "whole" else min(MARGIN, tile // 4), tile)
+        widest = dict.fromkeys(method.tube_axes(sizes), RUN_MARGIN) | dict.fromkeys("YX", MARGIN)
+        margins = tuple(
+            min(widest.get(axis, 0), lengths[axis] // 4) if lengths[axis] < sizes[axis] else 0 for axis in RESULT_AXES
+        )
+        return cls(cores, margins, tile)
 
     def __iter__(self) -> Iterator[Index]:
         return product(*(range(len(cores)) for cores in self.cores))
@@ -72,10 +78,23 @@ class Grid:
 
     @property
     def overlaps(self) -> bool:
+        return any(self.margins)
+
+    @property
+    def cuts_planes(self) -> bool:
+        """Whether a tile holds less than the whole of Y and X."""
         return len(self.cores[-2]) * len(self.cores[-1]) > 1
 
+    @property
+    def coverage(self) -> float:
+        """The size of all tiles together, with their margins, over that of the stack."""
+        return math.prod(
+            1 + 2 * margin * (len(cores) - 1) / cores[-1].stop
+            for cores, margin in zip(self.cores, self.margins, strict=True)
+        )
+
     def _extent(self, axis: int, place: int) -> slice:
-        core, margin = self.cores[axis][place], self.margin if axis >= 3 else 0
+        core, margin = self.cores[axis][place], self.margins[axis]
         return slice(max(core.start - margin, 0), min(core.stop + margin, self.cores[axis][-1].stop))
 
     def core(self, index: Index) -> Region:
@@ -100,7 +119,15 @@ class Grid:
         last = len(self.cores[axis]) - 1
         at = np.arange(part.start, part.stop) + 0.5
         depth = np.minimum(at - core.start if place else np.inf, core.stop - at if place < last else np.inf + at)
-        return (np.sin(np.pi / 4 * np.clip(1 + depth / max(self.margin, 1e-9), 0, 2)) ** 2).astype(np.float32)
+        return (np.sin(np.pi / 4 * np.clip(1 + depth / self.margins[axis], 0, 2)) ** 2).astype(np.float32)
+
+    def _weight(self, index: Index, part: Region) -> NDArray:
+        """A tile's weight within `part`. It has the length 1 along the axes without margins."""
+        ramps = [
+            self._ramp(axis, place, part[axis]) if self.margins[axis] else np.ones(1, np.float32)
+            for axis, place in enumerate(index)
+        ]
+        return functools.reduce(np.multiply.outer, ramps)
 
     def blended(self, region: Region, tile_at: Callable[[Index], NDArray | None], dtype: DTypeLike) -> NDArray:
         """The weighted mean over `region` of the tiles that exist. It is NaN only where all of them are."""
@@ -110,7 +137,7 @@ class Grid:
             if (tile := tile_at(index)) is None:
                 continue
             values, here = tile[inside(shared, self.extent(index))], inside(shared, region)
-            weight = np.outer(*(self._ramp(axis, index[axis], shared[axis]) for axis in (3, 4)))
+            weight = self._weight(index, shared)
             if (gaps := np.isnan(values)).any():
                 values, weight = np.where(gaps, 0, values), weight * ~gaps
                 blank[here] |= gaps

@@ -10,18 +10,21 @@ from scipy.optimize import minimize, minimize_scalar
 
 from napari_qtrpca.auto.models.levels import LevelModel
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.estimate.noise import finest_details
-from napari_qtrpca.estimate.priors import best_prior, compare_priors, quick_fit
+from napari_qtrpca.estimate.priors import is_image, is_tubal, quick_fit
 from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.observation.mixture import Mixture, patterns_of
-from napari_qtrpca.observation.noise import DITHERS, Variance
+from napari_qtrpca.observation.noise import DITHERS
 from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.observation.variance import Variance
 from napari_qtrpca.options import replaced
 
 FEWEST_IN_A_BIN = 12
 HELD_TO_FIT = 0.15
 MOST_FITTED_LEVELS = 32
 MOST_ROUNDS = 3
+FINE_LEVELS = 16
+MEAN_STEP = 1.13  # between two draws of unit noise
+OUTLIER_COST = 0.03  # nats
 SETTLED = 0.15  # a relative change of the dither that another round would not improve on
 
 
@@ -29,17 +32,18 @@ def _at_deviation(law: Noise, deviation: float) -> Noise:
     return law.fitted(Variance(np.array([deviation**2])))
 
 
-def _first_deviation(sample: Observed) -> float:
-    """A rough scale from the finest details. Two levels cannot tell it from the data's own scale."""
+def first_dither(sample: Observed, law: Noise) -> Noise:
+    """A rough scale from the steps between pixels. Two levels cannot tell it from the data's own scale."""
     assert sample.quantizer
     low, high = sample.quantizer.span
-    deviation = (high - low) / 11
-    if sample.quantizer.levels > 2:
-        found = finest_details(sample.mean.reshape(sample.planes), sample.known_planes)
-        step = (high - low) / sample.quantizer.levels
-        typical = np.median(np.abs(found.detail[found.usable])) / 0.6745 if found.usable.any() else 0
-        deviation = max(typical * math.sqrt(len(sample.data)) if sample.quantizer.levels > 16 else 0, 0.5 * step)
-    return deviation
+    levels = sample.quantizer.levels
+    deviation = (high - low) / 11 if levels == 2 else (high - low) / levels / 2
+    if levels > FINE_LEVELS or (levels > 2 and is_image(sample)):
+        known = sample.known_planes.ravel()
+        steps = np.abs(np.diff(sample.mean.ravel()))[known[1:] & known[:-1]]
+        typical = float(np.mean(steps.clip(0, 2 * np.median(steps) + 2 * deviation))) if len(steps) else 0
+        deviation = max(deviation, typical / MEAN_STEP * math.sqrt(len(sample.data)))
+    return _at_deviation(law, deviation)
 
 
 class Histogram:
@@ -65,7 +69,9 @@ class Histogram:
         for _ in range(3):
             cells = (self.counts @ np.log(mixture.table)).argmax(axis=1)
             mixture = mixture.learned(patterns, cells[bins], self.counts[bins, patterns], steps=8)
-        return -float((self.counts @ np.log(mixture.table)).max(axis=1).sum())
+        # On an even background, outliers with a law of their own could stand in for any dither.
+        penalty = OUTLIER_COST * (1 - mixture.shares[0]) * self.counts.sum()
+        return float(penalty - (self.counts @ np.log(mixture.table)).max(axis=1).sum())
 
     def best_deviation(self, quantizer: Quantizer, law: Noise, near: float) -> tuple[float, float]:
         """The deviation of least cost, and that cost."""
@@ -93,16 +99,16 @@ class Histogram:
         return moved(found.x)
 
 
-def _refined(sample: Observed, prior: str, laws: Sequence[Noise], fit_boundaries: bool) -> tuple[Quantizer, Noise]:
+def _refined(sample: Observed, tubal: bool, laws: Sequence[Noise], fit_boundaries: bool) -> tuple[Quantizer, Noise]:
     """The boundaries, if asked, and the best of the `laws`, fitted to one more estimate."""
     quantizer, noise, repeats = sample.quantizer, sample.noise, len(sample.data)
     assert quantizer
     assert noise
     held = sample.held_out(HELD_TO_FIT)
-    fit = quick_fit(sample.only(~held), prior)
+    fit = quick_fit(sample.only(~held), tubal)
     mixture = fit.model.mixture if isinstance(fit.model, LevelModel) else Mixture.of(quantizer, noise, repeats)
     law = noise.variance()
-    deviation = law.deviation_at_light(law.gain)
+    deviation = law.deviation_at_light(law.gain[0])
     patterns = patterns_of(sample).ravel()
     estimate = fit.belief.mean.ravel() + fit.model.origin
     seen, unseen = (
@@ -120,8 +126,8 @@ def _refined(sample: Observed, prior: str, laws: Sequence[Noise], fit_boundaries
     return quantizer, _at_deviation(best, math.sqrt(fits[best][0] * seen.best_deviation(quantizer, best, deviation)[0]))
 
 
-def fit_levels(sample: Observed) -> tuple[Quantizer, Noise, dict[str, float]]:
-    """The quantizer and the noise with their open fields fitted, and the comparison of priors if that took one."""
+def fit_levels(sample: Observed) -> tuple[Quantizer, Noise]:
+    """The quantizer and the noise with their open fields fitted."""
     given, quantizer = sample.noise, sample.quantizer
     assert quantizer
     if given and given.grows_with_light and not given.complete:
@@ -129,18 +135,17 @@ def fit_levels(sample: Observed) -> tuple[Quantizer, Noise, dict[str, float]]:
     if quantizer.fit_boundaries and quantizer.levels > MOST_FITTED_LEVELS:
         raise InputError(f"Boundaries can be fitted for at most {MOST_FITTED_LEVELS} levels.")
     laws = DITHERS if not given else () if given.complete else (given,)
-    noise = given if given and not laws else _at_deviation(laws[0], _first_deviation(sample))
+    noise = given if given and not laws else first_dither(sample, laws[0])
     fit_boundaries = quantizer.fit_boundaries and quantizer.levels > 3
     quantizer = replaced(quantizer, {"fit_boundaries": False})
     if quantizer.levels == 2 or not (laws or fit_boundaries):
-        return quantizer, noise, {}
-    leads = compare_priors(dataclasses.replace(sample, noise=noise))
-    prior = best_prior(sample, leads)
+        return quantizer, noise
+    tubal = is_tubal(dataclasses.replace(sample, noise=noise))
     for _ in range(MOST_ROUNDS):
         before = noise.variance().floor[0]
         quantizer, noise = _refined(
-            dataclasses.replace(sample, quantizer=quantizer, noise=noise), prior, laws, fit_boundaries
+            dataclasses.replace(sample, quantizer=quantizer, noise=noise), tubal, laws, fit_boundaries
         )
         if not fit_boundaries and abs(math.log(noise.variance().floor[0] / before)) / 2 < SETTLED:
             break
-    return quantizer, noise, leads
+    return quantizer, noise

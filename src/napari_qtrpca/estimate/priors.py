@@ -1,64 +1,78 @@
-"""Which prior predicts a sample's held-out entries best."""
+"""Whether a sample is an image or a tensor of low tubal rank, and a quick fit of either."""
 
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_qtrpca.auto.loop import Pass, last_pass
 from napari_qtrpca.auto.models import model_of
-from napari_qtrpca.auto.priors import PRIORS
+from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.observation import Noise
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.runtime.threads import parallel_map
 
-HELD_TO_COMPARE = 0.04
+HELD_TO_COMPARE, HELD_TO_PREDICT = 0.04, 0.15
+FEWEST_HELD = 30
 TRIAL_ENTRIES = 1 << 18
-# The standard errors by which another prior's trial must beat the image prior's. That has no patches yet,
-# and they will add to it wherever neighbouring pixels are alike.
-LEAD_ON_IMAGES, LEAD_ON_WHITE = 8.0, 1.5
+SHORTEST_SIDE = 6
+LEAD = 1.5  # standard errors of the held-out log-likelihood
 
 
-def compare_priors(sample: Observed) -> dict[str, float]:
-    """Each prior's log-likelihood of held-out entries above the first prior's, in standard errors."""
-    bands, height, width = sample.planes
-    side = max(math.isqrt(TRIAL_ENTRIES // bands), 32)
-    sample = sample.window(*(slice(max(size - side, 0) // 2, (size + side) // 2) for size in (height, width)))
-    held = sample.held_out(HELD_TO_COMPARE)
-    if held.sum() < 30:
-        return dict.fromkeys(PRIORS, 0.0)
-    judge, training = model_of(sample), sample.only(~held)
-
-    pilots = parallel_map(lambda prior: last_pass(training, prior, "trial"), PRIORS)
-    beliefs = (
-        each.belief._replace(mean=each.belief.mean + np.float32(each.model.origin - judge.origin)) for each in pilots
-    )
-    scores = [judge.log_likelihood(belief)[held.reshape(sample.planes)].astype(float) for belief in beliefs]
-    leads = {}
-    for name, pilot, score in zip(PRIORS, pilots, scores, strict=True):
-        gain = score - scores[0]
-        leads[name] = float(gain.mean() * math.sqrt(len(gain)) / (gain.std() + 1e-30))
-        if 3 * pilot.rank > min(sample.shape[-2:]):
-            # A rank that is not low fits the noise too, and only wins by filling the gaps sooner.
-            leads[name] = min(leads[name], 0.0)
-    return leads
-
-
-def _is_image(sample: Observed) -> bool:
-    """Whether neighbouring pixels are clearly more alike than distant ones."""
+def is_image(sample: Observed) -> bool:
+    """Whether planes, or small blocks of pixels, differ clearly more than their entries' scatter explains."""
     values = sample.mean.reshape(sample.planes)
-    signs = np.sign(values - values.mean(axis=(1, 2), keepdims=True))
-    signs -= signs.mean(axis=(1, 2), keepdims=True)
-    alike = np.sum(signs[:, 1:] * signs[:, :-1]) + np.sum(signs[:, :, 1:] * signs[:, :, :-1])
+    values = np.clip(values, *np.quantile(values[:, ::2, ::2], [0.01, 0.99]))
+    means = values.mean(axis=(1, 2), keepdims=True)
+    centred = (values - means).astype(np.float32)
+    scatter = float(np.mean(centred**2))
+    blocks = pyramid.halved(pyramid.halved(centred))[:, : values.shape[1] // 4, : values.shape[2] // 4]
     # Random factors are alike by chance, the more so the fewer their entries.
-    chance = 0.02 + 1.5 / math.sqrt(len(values) * sum(sample.shape[-2:]))
-    return bool(alike > 2 * chance * np.sum(signs**2))
+    chance = 0.1 + 8 / math.sqrt(len(values) * sum(sample.shape[-2:]))
+    planes_differ = np.var(means) > (0.02 + 20 / values[0].size) * scatter
+    return bool(planes_differ or 16 * np.sum(blocks**2) > (1 + chance) * scatter * blocks.size)
 
 
-def best_prior(sample: Observed, leads: Mapping[str, float]) -> str:
-    best = max(leads, key=lambda name: leads[name])
-    needed = LEAD_ON_IMAGES if leads[best] < LEAD_ON_WHITE or _is_image(sample) else LEAD_ON_WHITE
-    return best if leads[best] > needed else next(iter(PRIORS))
+def middle(sample: Observed, entries: int = TRIAL_ENTRIES) -> Observed:
+    """The central window of about this many entries, and at least 32 pixels a side."""
+    bands, height, width = sample.planes
+    side = max(math.isqrt(entries // bands), 32)
+    return sample.window(*(slice(max(size - side, 0) // 2, (size + side) // 2) for size in (height, width)))
 
 
-def quick_fit(sample: Observed, prior: str) -> Pass:
-    return last_pass(sample, prior, "trial" if prior == "patches" else "fast")
+def may_be_tubal(sample: Observed) -> bool:
+    """An image of low tubal rank is as well served by the other priors."""
+    return min(sample.shape[-2:]) >= SHORTEST_SIDE and not is_image(sample)
+
+
+def is_tubal(sample: Observed) -> bool:
+    """Whether a low tubal rank predicts held-out entries clearly better than spectral components do."""
+    if not may_be_tubal(sample):
+        return False
+    sample = middle(sample)
+    held = sample.held_out(HELD_TO_COMPARE)
+    if held.sum() < FEWEST_HELD:
+        return False
+    judge, training = model_of(sample), sample.only(~held)
+    fits = parallel_map(lambda prior: last_pass(training, [{prior: 1.0}], "trial"), ("patches", "tubal"))
+    beliefs = (fit.belief._replace(mean=fit.belief.mean + np.float32(fit.model.origin - judge.origin)) for fit in fits)
+    image, tubal = (judge.log_likelihood(belief)[held.reshape(sample.planes)].astype(float) for belief in beliefs)
+    gain = tubal - image
+    # A rank that is not low fits the noise too, and only wins by filling the gaps sooner.
+    low_rank = 0 < 3 * fits[1].rank <= min(sample.shape[-2:])
+    # Where components find nothing at all, a tie is enough.
+    lead = LEAD if fits[0].rank else -LEAD
+    return bool(low_rank and gain.mean() * math.sqrt(len(gain)) > lead * gain.std())
+
+
+def quick_fit(sample: Observed, tubal: bool) -> Pass:
+    return last_pass(sample, [{"tubal": 1.0}], "fast") if tubal else last_pass(sample, [{"patches": 1.0}], "trial")
+
+
+def held_out_estimate(sample: Observed, noise: Noise) -> tuple[NDArray, NDArray]:
+    """Some of the entries, and an estimate of them that did not see them."""
+    sample = replace(sample, noise=noise)
+    held = sample.held_out(HELD_TO_PREDICT)
+    fit = quick_fit(sample.only(~held), is_tubal(sample))
+    return held, fit.belief.mean.reshape(sample.shape)[held] + fit.model.origin

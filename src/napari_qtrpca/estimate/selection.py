@@ -32,10 +32,17 @@ def _capped_slopes(observed: Observed, estimate: NDArray, cap: float) -> tuple[N
     return slopes.clip(-cap, cap), likelihood.deviation
 
 
+def _correlation_gain(observed: Observed) -> float:
+    """About how much correlation raises the largest singular values of the noise."""
+    terms = observed.variance()
+    return math.sqrt(terms.along_c.redundancy * terms.along_y.redundancy * terms.along_x.redundancy)
+
+
 def slope_noise(observed: Observed, estimate: NDArray, cap: float) -> float:
     """The root mean square of the capped slopes at a good estimate, in one over deviations."""
     # An estimate that fits every entry would otherwise leave no shrinkage at all.
-    return max(float(np.sqrt(np.mean(_capped_slopes(observed, estimate, cap)[0] ** 2))), 0.05)
+    white = max(float(np.sqrt(np.mean(_capped_slopes(observed, estimate, cap)[0] ** 2))), 0.05)
+    return white * _correlation_gain(observed)
 
 
 def linearised(observed: Observed, estimate: NDArray, cap: float) -> NDArray:
@@ -45,7 +52,11 @@ def linearised(observed: Observed, estimate: NDArray, cap: float) -> NDArray:
     bend = float(
         np.mean(_capped_slopes(observed, estimate + nudge, cap)[0] - _capped_slopes(observed, estimate - nudge, cap)[0])
     )
-    return (estimate * (bend / deviation) - slopes) / max(float(np.sqrt(np.mean(slopes**2))), 1e-3)
+    return (
+        (estimate * (bend / deviation) - slopes)
+        / max(float(np.sqrt(np.mean(slopes**2))), 1e-3)
+        / _correlation_gain(observed)
+    )
 
 
 def leading_values(tensor: NDArray) -> NDArray:

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.auto.loop import Pass
 from napari_qtrpca.auto.models import model_of
+from napari_qtrpca.estimate.blend import choose_blends
 from napari_qtrpca.estimate.calibration import Calibration
-from napari_qtrpca.estimate.priors import best_prior, compare_priors, quick_fit
+from napari_qtrpca.estimate.priors import is_tubal, quick_fit
+from napari_qtrpca.estimate.tensors import splits_exactly
 from napari_qtrpca.observation.observed import Observed
 
 
@@ -48,16 +50,23 @@ class Survey:
         return self.calibration.applied_to(self.uncalibrated)
 
     @cached_property
-    def leads(self) -> dict[str, float]:
-        return dict(self.calibration.leads) or compare_priors(self.sample)
+    def _is_tubal(self) -> bool:
+        return is_tubal(self.sample)
 
     @property
-    def prior(self) -> str:
-        return best_prior(self.sample, self.leads)
+    def _middle(self) -> tuple[int, ...]:
+        return tuple(size // 2 for size in self.sample.shape[: self.lead])
+
+    def blends(self) -> list[dict[str, float]]:
+        """The default method's priors, and their weights: for all bands, or for each."""
+        problem = self.sample.part(self._middle)
+        if splits_exactly(problem):
+            return [{"exact": 1.0}]
+        return [{"tubal": 1.0}] if self._is_tubal else choose_blends(problem)
 
     @cached_property
     def _fit(self) -> Pass:
-        return quick_fit(self.sample, self.prior)
+        return quick_fit(self.sample, self._is_tubal)
 
     @property
     def outlier_rate(self) -> float:
@@ -65,6 +74,5 @@ class Survey:
 
     def problem(self) -> tuple[Observed, NDArray]:
         """One problem of the sample, and a quick estimate of its low-rank part."""
-        middle = tuple(size // 2 for size in self.sample.shape[: self.lead])
         estimate = self._fit.belief.mean.reshape(self.sample.shape) + np.float32(self._fit.model.origin)
-        return self.sample.part(middle), estimate[middle]
+        return self.sample.part(self._middle), estimate[self._middle]

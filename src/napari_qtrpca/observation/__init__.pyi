@@ -1,3 +1,4 @@
+from . import copies as copies
 from . import levels as levels
 from . import likelihood as likelihood
 from . import mixture as mixture

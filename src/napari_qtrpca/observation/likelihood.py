@@ -190,7 +190,7 @@ def _of_levels(observed: Observed) -> tuple[Table, Entries]:
     patterns = np.stack([levels.encode(observed, group, grown).reshape(-1) for group in groups])
 
     law = noise.variance()
-    gain, offset = law.gain, law.offset
+    [gain], [offset] = law.gain, law.offset
     deviation = law.deviation_at_light(max(quantizer.boundaries[-1] - offset, gain))
     low, high = quantizer.boundaries[0] - REACH * deviation, quantizer.boundaries[-1] + REACH * deviation
     if gain:
@@ -216,11 +216,9 @@ def _of_values(observed: Observed, start: NDArray) -> tuple[Table, Entries]:
     if observed.valid is not None:
         patterns *= observed.valid.reshape(data.shape)
 
-    floor, gain, offset = noise.variance()
-    variance: NDArray = observed.by_plane(floor).astype(np.float32)[:, None, None]
-    if gain:
-        light = uniform_filter(start.reshape(observed.planes), (1, 5, 5)) - np.float32(offset)
-        variance = variance + np.float32(gain) * np.maximum(light, np.float32(gain / 10))
+    terms = observed.variance()
+    light = uniform_filter(start.reshape(observed.planes), (1, 5, 5)) if terms.follows_light else start
+    variance = terms.at(light, least_light=terms.gain / 10)
     # The quietest entry sets the step size, so none may be far quieter than the typical one.
     variance = np.maximum(variance, max(float(np.median(variance)) / 9, QUIETEST**2)) / np.float32(
         noise.variance_of_unit_scale

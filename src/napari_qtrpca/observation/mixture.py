@@ -161,6 +161,8 @@ class Mixture:
             responsibilities = shares[:, None] * chances
             responsibilities *= counts / (responsibilities.sum(axis=0) + 1e-12)
             totals = responsibilities.sum(axis=1) + np.array([1, 1e-2, 1e-2])
+            # An estimate that says nothing yet is no evidence that everything is an outlier.
+            totals[0] = max(totals[0], totals[1:].sum())
             shares = totals / totals.sum()
             replaced = np.bincount(patterns, responsibilities[2], len(replaced)) + 1e-3
             replaced /= replaced[whole].sum()

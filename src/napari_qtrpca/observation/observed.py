@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.observation.noise import Noise
 from napari_qtrpca.observation.quantizer import Quantizer
+from napari_qtrpca.observation.variance import Variance
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class Observed:
         Each plane's place along C, which picks its entry of a by-band option.
     limits : (float, float)
         The values at which the recording clips; infinite where it does not. Only equal values are clipped.
-    protected : tuple of int
-        Channels in which nothing may be called an outlier.
     tubes : str
         The letter of each tube axis, of T, Z and C.
+    time : ndarray, (*tubes), or None
+        Each plane's place from 0 to 1 along the axis of the noise's drift.
     """
 
     data: NDArray
@@ -38,8 +39,8 @@ class Observed:
     noise: Noise | None = None
     channel: NDArray | None = None
     limits: tuple[float, float] = (-math.inf, math.inf)
-    protected: tuple[int, ...] = ()
     tubes: str = "C"
+    time: NDArray | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,6 +55,21 @@ class Observed:
     def channels(self) -> NDArray:
         """The channel of each flat plane."""
         return np.arange(self.planes[0]) if self.channel is None else np.reshape(self.channel, -1)
+
+    @property
+    def times(self) -> NDArray:
+        """The time of each flat plane."""
+        return np.zeros(self.planes[0]) if self.time is None else np.reshape(self.time, -1)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The length of each tube axis, by its letter."""
+        return dict(zip(self.tubes, self.shape[:-2], strict=False)) or {"C": 1}
+
+    def variance(self, repeats: int = 1) -> Variance:
+        """The terms of each flat plane, for the mean of some repeats."""
+        assert self.noise
+        return self.noise.variance().of_planes(self.channels, self.times, repeats)
 
     @cached_property
     def known(self) -> NDArray | None:
@@ -87,10 +103,6 @@ class Observed:
         count = len(self.data) if self.valid is None else np.maximum(self.valid.sum(axis=0), 1)
         return (total / count).astype(total.dtype)
 
-    def by_plane(self, by_band: NDArray) -> NDArray:
-        """Spread one number, or one for each channel, over the flat planes."""
-        return np.full(self.planes[0], by_band[0]) if len(by_band) == 1 else by_band[self.channels]
-
     def only(self, entries: NDArray) -> Self:
         """The tile with every entry but these marked invalid."""
         entries = entries.reshape(self.shape)
@@ -104,20 +116,32 @@ class Observed:
 
         return replace(self, data=cut(self.data), valid=None if self.valid is None else cut(self.valid))
 
+    def _picked(self, index: tuple[int | slice | NDArray, ...], tubes: str) -> Self:
+        """The tile at an index of its tube axes."""
+        where = (slice(None), *index)
+        return replace(
+            self,
+            data=self.data[where],
+            valid=None if self.valid is None else self.valid[where],
+            channel=self.channels.reshape(self.shape[:-2])[index],
+            time=self.times.reshape(self.shape[:-2])[index],
+            tubes=tubes,
+        )
+
     def part(self, index: tuple[int, ...]) -> Self:
         """The problem at one index of the leading tube axes."""
-        where: tuple[slice | int, ...] = (slice(None), *index)
-        channel = self.channels.reshape(self.shape[:-2])[index]
-        valid = None if self.valid is None else self.valid[where]
-        return replace(self, data=self.data[where], valid=valid, channel=channel, tubes=self.tubes[len(index) :])
+        return self._picked(index, self.tubes[len(index) :])
 
     def plane(self, number: int) -> Self:
         """One flat plane, as a tile of depth 1."""
-        where, shape = (slice(None), slice(number, number + 1)), (len(self.data), *self.planes)
-        valid = None if self.valid is None else self.valid.reshape(shape)[where]
-        return replace(
-            self, data=self.data.reshape(shape)[where], valid=valid, channel=self.channels[where[1]], tubes="C"
-        )
+        *outer, last = map(int, np.unravel_index(number, self.shape[:-2]))
+        return self._picked((*outer, slice(last, last + 1)), self.tubes[-1])
+
+    def along(self, axis: int, picks: NDArray) -> Self:
+        """The planes at some places along one tube axis."""
+        picked = self._picked((*[slice(None)] * axis, picks), self.tubes)
+        valid = None if picked.valid is None else np.ascontiguousarray(picked.valid)
+        return replace(picked, data=np.ascontiguousarray(picked.data), valid=valid)
 
     def held_out(self, share: float) -> NDArray:
         """A fixed, random mask of about `share` of the valid entries."""

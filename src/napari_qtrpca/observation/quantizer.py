@@ -21,14 +21,17 @@ class Quantizer:
     (0.1, 0.30000000000000004, 0.5)
     """
 
-    boundaries: tuple[float, ...] = option("The K - 1 inner boundaries, in increasing order.", in_data_units=True)
+    boundaries: tuple[float, ...] = option(
+        "The K - 1 inner boundaries, in increasing order.", in_data_units=True, listed=True
+    )
     value_range: tuple[float, float] | None = option(
         "The lowest and highest clean value. By default one step past the outer boundaries.",
         default=None,
         in_data_units=True,
+        listed=True,
     )
     codes: tuple[float, ...] | None = option(
-        "The K values that stand for the levels in the data. By default 0 to K - 1.", default=None
+        "The K values that stand for the levels in the data. By default 0 to K - 1.", default=None, listed=True
     )
     fit_boundaries: bool = option(
         "Estimate the boundaries from the data. The first and last stay, to fix the scale and offset.",

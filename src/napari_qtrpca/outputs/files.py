@@ -64,7 +64,7 @@ class RunFiles:
     ) -> Self:
         """``<name>_<part>`` for each of `parts`, by default in the input's format, and ``<name>_report.json``."""
         empty = np.broadcast_to(source.result_dtype.type(0), source.result_shape)
-        result = source.stack.but(source=empty, axes=source.result_axes)
+        result = source.as_given.but(source=empty, axes=source.as_given.axes.replace("R", ""))
         format = format or io.default_format(result)
         io.check_format(format, result)
         ending = io.FORMATS[format].ending

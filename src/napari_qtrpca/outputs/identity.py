@@ -25,7 +25,7 @@ def run_key(request: Request) -> str:
     It differs when the settings, the mask, this package's version, or the name, size or time of an input file does.
     Of the values it sees only a few bytes of each file, or else the sample.
     """
-    stack, mask = request.source.stack, request.source.mask
+    stack, mask = request.source.as_given, request.source.mask
     sample = None if _is_told_by_files(stack) else draw_sample(request.source, request.tubes).block.checksum()
     meaning = stack.axes, stack.shape, stack.dtype.name, stack.nodata, stack.bad_bands, stack.variable
     masked = mask and (mask.shape, mask.variable, _files(mask) if mask.files else _mask_digest(mask))

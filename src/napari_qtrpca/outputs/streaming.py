@@ -25,7 +25,6 @@ from napari_qtrpca.outputs.saving import save
 from napari_qtrpca.runtime.atomic import DRAFT, writing_to
 from napari_qtrpca.settings.report import Report
 
-MARGINS = 1.3  # the size of the tiles with their margins, over that of the stack
 MOSTLY_ZERO_SIZE = 0.2  # of a part's size, for its entries that are not zero and their places
 SAVING = "saving"
 """The file among a run's tiles which says that results without a report are that run's own."""
@@ -120,7 +119,9 @@ class _RunOnDisk:
 
     def _check_space(self, store: TileFiles) -> None:
         waiting = 1 - len(store.finished()) / len(store.grid)
-        tile_copies = MARGINS * sum(MOSTLY_ZERO_SIZE if PARTS[name].mostly_zero else 1 for name in store.parts)
+        tile_copies = store.grid.coverage * sum(
+            MOSTLY_ZERO_SIZE if PARTS[name].mostly_zero else 1 for name in store.parts
+        )
         copy = math.prod(self.request.source.result_shape) * store.dtype.itemsize
         needed = copy * (len(self.files.parts) + waiting * tile_copies)
         if needed > (free := shutil.disk_usage(self.folder).free):

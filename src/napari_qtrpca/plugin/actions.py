@@ -20,6 +20,7 @@ from napari_qtrpca.settings.request import Settings
 
 SETTINGS_FILES = "Settings and reports (*.json)"
 MOST_ERRORS_SHOWN = 3
+MOST_LETTERS_SHOWN = 400
 
 
 class Actions(Section):
@@ -40,6 +41,7 @@ class Actions(Section):
             "Save settings…": (self.save_settings, "Write a file for qtrpca recover --settings."),
             "Copy as Python": (self.copy_python, "Copy code that repeats this run in the console."),
             "Copy as command": (self.copy_command, "Copy a command that repeats this run on a server."),
+            "Pin all estimates": (panel.pin_all, "Fix every empty option at what the last run estimated."),
             "Run on folder…": (self.run_on_folder, "Recover every stack in a folder with these settings."),
         }
         body = QWidget()
@@ -104,7 +106,8 @@ class Actions(Section):
 
     def _copy(self, text: str, note: str = "") -> None:
         QApplication.clipboard().setText(text)
-        self.runner.status.say(f"Copied{note}:\n{text.strip()}")
+        shown = text.strip() if len(text) <= MOST_LETTERS_SHOWN else f"{text[:MOST_LETTERS_SHOWN]}…"
+        self.runner.status.say(f"Copied{note}:\n{shown}")
 
     def copy_python(self) -> None:
         mask = self.chooser.mask_layer.value

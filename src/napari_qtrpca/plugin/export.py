@@ -32,11 +32,15 @@ def as_python(subject: Subject, settings: Settings, mask: str | None) -> str:
     return f"import napari_qtrpca as q\n\nresult = q.recover({', '.join([layers[0], *arguments])})\n"
 
 
+def _flag(name: str, text: str) -> str:
+    flag = f"--{name.replace('_', '-')}"
+    if name == "variable":
+        return f"{flag}={text}"
+    return flag if text == "yes" else f"{flag}={text.replace(', ', ',')}"
+
+
 def as_command(subject: Subject, settings: Settings) -> str:
     """A line for this system's shell that repeats the run."""
-    flags = [
-        f"--{name.replace('_', '-')}" + ("" if text == "yes" else f"={text.replace(', ', ',')}")
-        for name, text in to_form(settings).items()
-    ]
+    flags = [_flag(name, text) for name, text in to_form(settings).items()]
     words = ["qtrpca", "recover", _file_of(subject) or "INPUT", "--out", "results", *flags]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -10,6 +10,7 @@ from napari_qtrpca import metrics
 from napari_qtrpca.plugin.live import LiveRun
 from napari_qtrpca.plugin.status import duration
 from napari_qtrpca.settings.report import Report
+from napari_qtrpca.solvers import Auto
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -18,8 +19,14 @@ if TYPE_CHECKING:
 
 
 def verdict(run: LiveRun, report: Report) -> str:
-    """What was found, whether structure is left, and how long it took or would take."""
+    """What was found and removed, whether structure is left, and how long it took or would take."""
     lines = [f"Found {report.summary}."]
+    method = report.settings(replay=True).method
+    if isinstance(method, Auto) and method.prior and "+" in method.prior:
+        lines.append(f"Blend: {method.prior}.")
+    if report.faults:
+        counts = (f"{count:,} in {kind.replace('-', ' ')}" for kind, count in report.faults.items())
+        lines.append(f"Entries removed: {', '.join(counts)}.")
     if report.residual:
         lines.append(f"{report.residual[0].upper()}{report.residual[1:]}.")
     if run.full_seconds is not None:

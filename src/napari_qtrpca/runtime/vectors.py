@@ -113,6 +113,13 @@ def add_patch(_: object, array: types.Type, corner: types.Type, stride: types.Ty
 
 
 @intrinsic
+def mirrored(_: object, value: types.Type) -> Lowered:
+    """A patch with its columns in reverse order."""
+    order = [lane ^ (SIDE - 1) for lane in range(LANES)]
+    return _lower(_lanes, (value,), lambda builder, value: _shuffle(builder, value, value, order))
+
+
+@intrinsic
 def total(_: object, value: types.Type) -> Lowered:
     """The sum of the lanes."""
 

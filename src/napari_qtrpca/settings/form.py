@@ -6,29 +6,43 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.observation import NOISES, Quantizer
+from napari_qtrpca.observation import NOISES, Noise, Quantizer
 from napari_qtrpca.options import chosen, replaced
 from napari_qtrpca.settings.request import Settings, by_name
-from napari_qtrpca.solvers import METHODS
+from napari_qtrpca.solvers import METHODS, Method
 
 AUTO = "auto"
 MOST_LISTED = 100_000
 
 
 class Entry(NamedTuple):
-    """One flag or box. `choices` is empty for free text, and `default` is "auto" if the data decides."""
+    """One flag or box.
+
+    Attributes
+    ----------
+    default : str
+        "auto" if the data decides.
+    choices : tuple of str
+        Empty for free text.
+    takes : str
+        "one" of the choices, "several" of them, or any "text", for which they are suggestions.
+    """
 
     name: str
     help: str
     default: str = AUTO
     choices: tuple[str, ...] = ()
+    takes: Literal["one", "several", "text"] = "one"
+
+
+_SHARED = {field.name for family in (Method, Noise) for field in dataclasses.fields(family)}
 
 
 def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, tuple):
-        return ", ".join(map(as_text, value))
+        return ", ".join(map(as_text, value)) or "none"
     return AUTO if value is None or value is dataclasses.MISSING else str(value)
 
 
@@ -38,14 +52,23 @@ def _choices(annotation: object) -> tuple[str, ...]:
     if get_origin(annotation) is Literal:
         return get_args(annotation)
     literals = [part for part in get_args(annotation) if get_origin(part) is Literal]
-    return (AUTO, *get_args(literals[0])) if literals and len(get_args(annotation)) == 2 else ()
+    if not literals:
+        return ()
+    return get_args(literals[0]) if get_origin(annotation) is tuple else (AUTO, *get_args(literals[0]))
+
+
+def _entry(field: dataclasses.Field, annotation: object) -> Entry:
+    entry = Entry(field.name, field.metadata["description"], as_text(field.default), _choices(annotation))
+    if entry.choices and get_origin(annotation) is tuple:
+        return entry._replace(takes="several")
+    return entry._replace(takes="text") if entry.choices and str in get_args(annotation) else entry
 
 
 def entries_of(kind: type) -> list[Entry]:
-    """The entries of an options class: its own first, and then those that every method has."""
+    """The entries of an options class: its own first, and then those that its whole family has."""
     hints = {name: field.annotation for name, field in vars(kind)["__pydantic_fields__"].items()}
-    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in ("tolerance", "max_iterations", "tubes"))
-    return [Entry(f.name, f.metadata["description"], as_text(f.default), _choices(hints[f.name])) for f in fields]
+    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in _SHARED)
+    return [_entry(field, hints[field.name]) for field in fields]
 
 
 _GENERAL = {entry.name: entry for entry in entries_of(Settings)}
@@ -65,10 +88,12 @@ QUANTIZER = [
 ]
 
 
-def _value(name: str, text: str, listed: bool) -> str | Sequence[int | str]:
+def _value(field: dataclasses.Field, text: str) -> str | Sequence[int | str]:
     """Text as pydantic takes it: a list where the option can be one, with "3-5" for 3, 4, 5 among bands."""
     parts = [part for part in re.split(r"[\s,;]+", text.strip(" ()[]")) if part]
-    if name == "protect":
+    if parts == ["none"] and field.default == ():
+        return []
+    if field.name == "protect":
         ranges = [re.fullmatch(r"(\d{1,9})-(\d{1,9})", part) for part in parts]
         spans: list[Sequence[int | str]] = [
             range(int(r[1]), int(r[2]) + 1) if r else [part] for r, part in zip(ranges, parts, strict=True)
@@ -76,12 +101,13 @@ def _value(name: str, text: str, listed: bool) -> str | Sequence[int | str]:
         if sum(map(len, spans)) > MOST_LISTED or not all(spans):
             raise InputError(f"protect: {text!r} is not a list of bands such as 3, 10-14.")
         return [band for span in spans for band in span]
-    return parts if listed or (len(parts) > 1 and name in ("scale", "read_noise")) else text.lower()
+    listed = field.metadata["listed"] or (len(parts) > 1 and field.metadata["per_band"])
+    return parts if listed else text.lower()
 
 
 def _take(texts: dict[str, str], kind: type) -> dict[str, Any]:
     fields = [field for field in dataclasses.fields(kind) if field.name in texts]
-    return {f.name: _value(f.name, texts.pop(f.name), str(f.type).startswith("tuple")) for f in fields}
+    return {f.name: _value(f, texts.pop(f.name)) for f in fields}
 
 
 def _quantizer(texts: dict[str, str]) -> Quantizer | Literal[False] | None:
@@ -106,6 +132,16 @@ def _quantizer(texts: dict[str, str]) -> Quantizer | Literal[False] | None:
     return Quantizer(**fields)
 
 
+def _owners(name: str, kinds: Mapping[str, type]) -> list[str]:
+    """The kinds that have this option."""
+    return [each for each, kind in kinds.items() if name in {field.name for field in dataclasses.fields(kind)}]
+
+
+def _implied_noise(texts: Mapping[str, str]) -> type | None:
+    """The kind of noise that alone has one of these options, as only Poisson has a gain."""
+    return next((NOISES[owners[0]] for name in texts if len(owners := _owners(name, NOISES)) == 1), None)
+
+
 def from_form(form: Mapping[str, str]) -> Settings:
     """Settings from text. An entry that is empty or "auto" is left to the data.
 
@@ -116,7 +152,7 @@ def from_form(form: Mapping[str, str]) -> Settings:
     """
     texts = {name: text.strip() for name, text in form.items() if text.strip().lower() not in ("", AUTO)}
     method = by_name(METHODS, texts.pop("method", METHOD.default))
-    noise = by_name(NOISES, texts.pop("noise")) if "noise" in texts else None
+    noise = by_name(NOISES, texts.pop("noise")) if "noise" in texts else _implied_noise(texts)
     method_fields = _take(texts, method)
     settings = Settings(
         method=method(**method_fields) if method_fields or method.__name__ != METHOD.default else None,
@@ -125,7 +161,7 @@ def from_form(form: Mapping[str, str]) -> Settings:
     )
     settings = replaced(settings, {name: texts.pop(name) for name in ("axes", "tile", "variable") if name in texts})
     for name in texts:
-        owners = [each for each, kind in (METHODS | NOISES).items() if name in {e.name for e in entries_of(kind)}]
+        owners = _owners(name, METHODS | NOISES)
         raise InputError(f"{name} is an option of {', '.join(owners) or 'nothing'}; choose that with method or noise.")
     return settings
 

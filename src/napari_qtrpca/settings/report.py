@@ -64,6 +64,7 @@ class Report(pydantic.BaseModel, frozen=True, extra="forbid", defer_build=True):
     progress: float = 0
     iterations: int = 0
     outlier_share: float = 0
+    faults: dict[str, int] = {}
     residual: str = ""
     leftover: list[Leftover] = []
     selection: list[dict[str, float]] = []

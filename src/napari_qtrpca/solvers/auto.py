@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, get_args
 
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
 
-from napari_qtrpca import auto
+from napari_qtrpca import auto, observation
+from napari_qtrpca.auto.faults.kinds import FAULT_KINDS, WIDEST_SPIKE, FaultKind, Wanted
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import option, options, replaced
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial
+from napari_qtrpca.solvers.trpca import TRPCA
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,9 +25,54 @@ if TYPE_CHECKING:
     from napari_qtrpca.observation.observed import Observed
 
 
+PriorName = Literal["patches", "planes", "space-time", "local", "smooth", "none", "tubal", "exact"]
+MOST_SPIKE_WIDTH = 100
+UNBLENDED = {"tubal", "exact"}
+
+
+def _terms(blend: str) -> list[tuple[str, float]]:
+    """Each name and its weight, in a text such as "0.7 patches + 0.3 local"."""
+    terms = (re.split(r"[\s*]*(?=[a-z])", term.strip(), maxsplit=1) for term in blend.lower().split("+"))
+    return [
+        (term[-1], float(term[0] or 1) if re.fullmatch(r"(\d{0,9}\.?\d{1,9})?", term[0]) else 0.0) for term in terms
+    ]
+
+
+def _checked_blend(blend: str) -> str:
+    terms = _terms(blend)
+    weights = dict(terms)
+    if len(weights) < len(terms) or not set(weights) <= set(get_args(PriorName)) or not all(weights.values()):
+        raise ValueError(f'give one of {", ".join(get_args(PriorName))}, or a blend such as "0.7 patches + 0.3 local"')
+    if len(weights) > 1 and set(weights) & UNBLENDED:
+        raise ValueError(f"{' and '.join(sorted(UNBLENDED))} cannot be blended")
+    return " + ".join(
+        f"{weight:.9f}".rstrip("0").rstrip(".") + f" {name}" if len(weights) > 1 else name
+        for name, weight in weights.items()
+    )
+
+
+def _checked_blends(blends: object) -> object:
+    if not isinstance(blends, str):
+        return blends
+    checked = list(map(_checked_blend, blends.split(";")))
+    if len(checked) > 1 and set(checked) & UNBLENDED:
+        raise ValueError(f"{' and '.join(sorted(UNBLENDED))} apply to all bands at once")
+    return "; ".join(checked)
+
+
+def _checked_kinds(kinds: object) -> object:
+    if not isinstance(kinds, str | list | tuple):
+        return kinds
+    names = [
+        str(kind).strip().lower().replace("_", "-").replace(" ", "-")
+        for kind in ([kinds] if isinstance(kinds, str) else kinds)
+    ]
+    return () if names == ["none"] else names
+
+
 @options
 class Auto(Method):
-    """The default: an outlier-mixture likelihood with the prior that predicts held-out entries best."""
+    """The default: an outlier-mixture likelihood with the blend of priors whose estimated risk is least."""
 
     whole_voxels: ClassVar[int] = 1 << 23
     tile_voxels: ClassVar[int] = 7 << 19
@@ -33,11 +81,23 @@ class Auto(Method):
     quality: Literal["fast", "balanced", "best"] = option(
         "Trades time for the last tenths of a dB.", default="balanced"
     )
-    prior: Literal["patches", "tubal"] | None = option(
-        "Groups of similar patches, for images, or a low tubal rank.", default=None
+    prior: Annotated[PriorName | str | None, BeforeValidator(_checked_blends)] = option(
+        'One prior, a blend such as "0.7 patches + 0.3 local", or one for each band with ";" between. '
+        "By default the one of least estimated risk.",
+        default=None,
     )
+    remove: Annotated[tuple[FaultKind, ...], BeforeValidator(_checked_kinds)] = option(
+        f'The kinds of fault to remove, of {", ".join(FAULT_KINDS)}. "none" only denoises.',
+        default=FAULT_KINDS,
+        listed=True,
+        kw_only=True,
+    )
+    widest_spike: Annotated[int, Field(ge=1, le=MOST_SPIKE_WIDTH)] = option(
+        "The most bands or frames that one spike can span.", default=WIDEST_SPIKE, kw_only=True
+    )
+    only_positive: bool = option("Take only spikes that lie above the clean value.", default=False, kw_only=True)
     protect: tuple[NonNegativeInt, ...] = option(
-        "Bands along C, counted from 0, in which nothing is an outlier.", default=()
+        "Bands along C, counted from 0, in which nothing is an outlier.", default=(), listed=True
     )
     tolerance: PositiveFloat = option(TOLERANCE_HELP, default=2e-3, kw_only=True)
 
@@ -48,19 +108,48 @@ class Auto(Method):
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         if self.protect and max(self.protect) >= channels:
             raise InputError(f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}.")
+        if len(self._blends) not in (0, 1, channels):
+            raise InputError(f"prior has {len(self._blends)} blends, but there are {channels} bands along C.")
+
+    @property
+    def _blends(self) -> list[dict[str, float]]:
+        return [dict(_terms(blend)) for blend in self.prior.split(";")] if self.prior else []
 
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
-        return (self, []) if self.prior else (replaced(self, {"prior": survey.prior}), [survey.leads])
+        if self.prior:
+            return self, []
+        blends = survey.blends()
+        text = ";".join(" + ".join(f"{weight} {name}" for name, weight in blend.items()) for blend in blends)
+        return replaced(self, {"prior": text}), list(blends)
+
+    def describe(self) -> str:
+        names = dict.fromkeys(name for blend in self._blends for name in blend)
+        return f"prior {' + '.join(names)}" if names else ""
 
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.prior
+        if self.prior == "exact":
+            exact = TRPCA().for_shape(observed.shape)
+            for step in exact.steps(observed):
+                yield dataclasses.replace(step, may_stop=step.may_stop and step.residual < exact.tolerance)
+            return
+        originals = observation.copies.without_copies(observed)
+
+        wanted = Wanted(self.remove, self.protect, self.widest_spike, self.only_positive)
 
         def parts(done: Pass) -> Parts:
-            low_rank, sparse, chance, misfit = (
-                part.reshape(observed.shape) for part in done.model.decomposition(done.belief)
+            found = done.model.decomposition(done.belief)
+            low_rank, sparse, chance, misfit, kinds = map(originals.with_copies, found)
+            return Parts(
+                low_rank,
+                sparse,
+                chance,
+                misfit,
+                fault_kinds=kinds,
+                kind_names=FAULT_KINDS,
+                remarks=done.model.describe(),
             )
-            return Parts(low_rank, sparse, chance, misfit, remarks=done.model.describe())
 
-        for done in auto.loop.passes(dataclasses.replace(observed, protected=self.protect), self.prior, self.quality):
+        for done in auto.loop.passes(originals.observed, self._blends, self.quality, wanted):
             split = functools.partial(parts, done)
             yield Step(split, done.change, done.may_stop, done.progress, done.singular_values, done.rank)

@@ -52,6 +52,8 @@ class Parts:
         Noise if the fit is good: the likelihood's slope, or a residual.
     measured : dict
         Options that the split itself tells, such as the radius that a weight came to.
+    fault_kinds : ndarray or None
+        The place in `kind_names` of each outlier's kind.
     """
 
     low_rank: NDArray
@@ -59,6 +61,8 @@ class Parts:
     outlier_probability: NDArray | None = None
     misfit: NDArray | None = None
     measured: dict[str, float] = field(default_factory=dict)
+    fault_kinds: NDArray | None = None
+    kind_names: tuple[str, ...] = ()
     remarks: str = ""
 
 
@@ -119,6 +123,10 @@ class Method:
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         """The method with every open parameter chosen, and the path that led there."""
         return self, []
+
+    def describe(self) -> str:
+        """What the summary says of the fitted method, if anything."""
+        return ""
 
     @property
     def needs_start(self) -> bool:

@@ -42,7 +42,7 @@ class SNN(Method):
 
     uses_noise: ClassVar[bool] = False
 
-    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None)
+    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None, listed=True)
     tolerance: PositiveFloat = option(TOLERANCE_HELP, default=1e-8, kw_only=True)
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:

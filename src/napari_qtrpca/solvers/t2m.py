@@ -29,7 +29,7 @@ class T2MQRPCA(TNNQRPCA):
     weighted mean of the solutions. The weights are equal by default.
     """
 
-    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None, kw_only=True)
+    weights: tuple[PositiveFloat, ...] | None = option(WEIGHTS_HELP, default=None, listed=True, kw_only=True)
 
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         check_weights(self.weights, shape)

@@ -1,76 +1,219 @@
-"""Faults whose support is a row or a column: stripes and dead lines."""
+"""Stripes: faults whose support is a row or a column, which they shift by one amount."""
 
-import math
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from napari_qtrpca.auto.faults.spikes import spectral_highpass
+from napari_qtrpca.auto.faults.neighbours import less_planes_around
 
-SHORTEST_LINE = 12
-LINE_SAMPLES = 64
+SHORTEST_LINE = 16
+LINE_SAMPLES = 128
+PARTS = 4
+WINDOW, MOVING_WINDOW = 7, 13  # lines in the running median, of which under half may be stripes
+SIGNIFICANT, CLEAR = 4.0, 7.0
+COMPANY = 0.005  # of the lines
+TOGETHER = 32  # planes that predict each other
+ROUNDS_ALONE, MOST_ROUNDS = 3, 10
+FEWEST_FRAMES = 5
+ALIKE = 0.25  # of its size, which the planes around have of a real line
+STEADY = 1.6  # times the scatter of the lines around
+NEGLIGIBLE = 0.04  # of its size, by which a stripe may scatter all the same
+FEW_STRIPES = 4
+PERIODIC = 0.8  # the correlation of a pattern with itself, one period on
+LEAK = 0.15  # of the scene's own steps, which no prediction removes
+EVEN = 0.35  # of a stripe's size, by which its parts may differ beyond chance
+SHARP = 0.5  # of its size: the least step that leads into it
+MOST_STRIPED = 0.4  # a pattern that marks more of the lines is the scene
 
 
-def _middle_mean(samples: NDArray) -> tuple[NDArray, NDArray]:
-    """The interquartile mean along the last axis, and a robust standard deviation."""
-    ordered, quarter = np.sort(samples, axis=-1), samples.shape[-1] // 4
-    middle = ordered[..., quarter : ordered.shape[-1] - quarter]
-    return middle.mean(axis=-1), (middle[..., -1] - middle[..., 0]) / np.float32(1.3)
+def _steps(images: NDArray, axis: int) -> NDArray:
+    """From each line that runs along `axis` to the next, at some of its entries, as (planes, lines - 1, entries)."""
+    count = min(images.shape[axis], LINE_SAMPLES) // PARTS * PARTS
+    picks = np.linspace(0, images.shape[axis] - 1, count).astype(int)
+    return np.diff(np.moveaxis(np.take(images, picks, axis), axis, 2), axis=1)
 
 
-def along_lines(images: NDArray, axis: int) -> NDArray | None:
-    """A few entries of each line that runs along `axis`, as (planes, lines, entries), if there is room."""
-    if min(images.shape[axis], 2 * images.shape[3 - axis]) < SHORTEST_LINE:
+def _midmean(samples: NDArray) -> NDArray:
+    cut = samples.shape[-1] // 5
+    return np.sort(samples, axis=-1)[..., cut : samples.shape[-1] - cut].mean(axis=-1)
+
+
+def _robust_deviation(values: NDArray) -> NDArray:
+    """Of each plane."""
+    return 1.48 * np.median(np.abs(values).reshape(len(values), -1), axis=1)
+
+
+def _predictors(steps: NDArray) -> NDArray | None:
+    """The filters that take from each plane what the others predict, learned from what stripes do not touch."""
+    flat = np.diff(steps[..., : steps.shape[2] // 2 * 2].reshape(len(steps), -1, 2))[..., 0]
+    flat = flat[:, :: flat.shape[1] // 4096 + 1].astype(float)
+    if len(flat) == 1 or flat.shape[1] < 8 * len(flat):
         return None
-    picks = np.linspace(0, images.shape[axis] - 1, min(images.shape[axis], LINE_SAMPLES)).astype(int)
-    return np.ascontiguousarray(np.moveaxis(np.take(images, picks, axis), axis, 2))
+    unit = np.quantile(np.abs(flat), 0.9, axis=1) + 1e-30
+    flat /= unit[:, None]
+    flat /= np.sqrt(1 + np.max(flat**2, axis=0) / 4)
+    moments = flat @ flat.T
+    inverse = np.linalg.inv(moments + np.diag(1e-4 * np.diag(moments) + 1e-12))
+    return (inverse / np.diag(inverse)[:, None] * unit[:, None] / unit).astype(np.float32)
 
 
-def _standing_out(profile: NDArray, window: int = 7) -> NDArray:
-    return profile - median_filter(profile, (1, window), mode="mirror")
+def _shared_by_planes(steps: NDArray, size: NDArray) -> NDArray:
+    """The lines that the two nearest planes have too. Bands' own stripes are independent, and the scene is not."""
+    own = _less_median(_profiles(steps), WINDOW)
+    first = np.clip(np.arange(len(own)) - 1, 0, max(len(own) - 3, 0))
+    nearest = own[np.minimum(first[:, None] + np.arange(3), len(own) - 1)]
+    return np.min(nearest * np.sign(size)[:, None], axis=1) > ALIKE * np.abs(size)
 
 
-def _all_along(offsets: NDArray, lines: NDArray, against_neighbours: bool) -> NDArray:
-    """The offsets that every quarter of their line shows. A real line in the scene seldom spans it evenly."""
-    planes, places = np.nonzero(offsets)
-    last, found = lines.shape[1] - 1, offsets[planes, places]
-    excess = lines[planes, places]
-    if against_neighbours:
-        around = (last - np.abs(last - np.abs(places + shift)) for shift in (-5, -3, -2, -1, 1, 2, 3, 5))
-        excess = excess - np.median([lines[planes, place] for place in around], axis=0)
-    for quarter in np.array_split(excess, 4, axis=1):
-        offsets[planes, places] *= np.median(quarter, axis=1) / found > 0.3
-    return offsets
+def _is_periodic(offsets: NDArray) -> NDArray:
+    """For each row of offsets, whether it repeats itself several times, as a grating does."""
+    count = offsets.shape[1]
+    lags = np.arange(2, count // FEW_STRIPES + 2)
+    products = np.fft.irfft(np.abs(np.fft.rfft(offsets, 2 * count)) ** 2)
+    return (products[:, lags] > PERIODIC * products[:, :1] * (1 - lags / count)).any(axis=1)
 
 
-def stripes(lines: NDArray, deviation: NDArray, spectral: bool) -> NDArray:
-    """The offset of each line (planes, lines) from those beside it, where that is even along the line.
+def _along_lines(values: NDArray) -> NDArray:
+    """For each line, the values of the steps before and after it, as (2, planes, lines)."""
+    padded = np.pad(values, ((0, 0), (1, 1)), mode="edge")
+    return np.stack([padded[:, :-1], padded[:, 1:]])
 
-    With `spectral`, the neighbouring bands take the scene out first, so that fainter and wider ones show.
+
+def _profiles(steps: NDArray) -> NDArray:
+    return np.cumsum(np.insert(steps, 0, 0, axis=1), axis=1)
+
+
+def _less_median(profiles: NDArray, window: int) -> NDArray:
+    return profiles - median_filter(profiles, (1, window), mode="mirror")
+
+
+class _Lines(NamedTuple):
+    """What the steps between lines say of each one. Arrays start with (planes, lines).
+
+    Attributes
+    ----------
+    profiles : ndarray, (planes, lines, PARTS)
+        The level of each part of each line.
+    error : ndarray
+        Of a line's level.
+    steady : ndarray of bool
+        Whether it scatters no more than the lines around it.
+    scatter : ndarray
+        Of its entries about the last line's.
     """
-    lines = spectral_highpass(lines) if spectral else lines
-    steps, spread = _middle_mean(np.diff(lines, axis=1))
-    offsets = _standing_out(np.cumsum(np.pad(steps, ((0, 0), (1, 0))), axis=1), 15 if spectral else 7)
-    # With nothing beyond it, in space or along the bands, a line at the border may as well be a step.
-    for planes in (slice(2), slice(-2, None)) if spectral else (slice(None),):
-        offsets[planes, :2] = offsets[planes, -2:] = 0
-    spread = np.pad(spread, ((0, 0), (1, 1)), mode="edge")
-    spread = np.maximum(np.maximum(spread[:, 1:], spread[:, :-1]), deviation[:, None])
-    offsets *= np.abs(offsets) > spread * (0.4 + 5 / math.sqrt(lines.shape[-1]))
-    return _all_along(offsets, lines, against_neighbours=True)
+
+    profiles: NDArray
+    error: NDArray
+    steady: NDArray
+    scatter: NDArray
+
+    @classmethod
+    def of(cls, steps: NDArray, window: int, least_error: NDArray) -> Self:
+        planes, count, entries = steps.shape
+        parts = _midmean(steps.reshape(planes, count, PARTS, -1))
+        # The parts of a line differ by the noise and by the scene, and not by a stripe.
+        typical = np.median(np.std(parts, axis=2, ddof=1), axis=1) * 1.15 / np.sqrt(2 * PARTS)
+        # A bright or textured line is less certain than the typical one.
+        scatter = np.std(steps.clip(*np.quantile(steps, [0.05, 0.95], axis=2, keepdims=True)), axis=2) / np.sqrt(1.2)
+        error = np.maximum(np.maximum(typical, least_error)[:, None], _along_lines(scatter).min(axis=0) / entries**0.5)
+        steady = _along_lines(scatter < STEADY * median_filter(scatter, (1, window + 2), mode="mirror")).max(axis=0)
+        return cls(_profiles(parts), error, steady, _along_lines(scatter)[0])
+
+    def are_offsets(self, picked: NDArray, sizes: NDArray, window: int) -> NDArray:
+        """Whether the `picked` lines stand out by their size in every part, with sharp edges and no scatter."""
+        planes, lines = np.nonzero(picked)
+        last, half = self.profiles.shape[1] - 1, window // 2
+        mirrored = last - np.abs(last - np.abs(lines[:, None] + np.arange(-half, half + 1)))
+        around, height = self.profiles[planes[:, None], mirrored], np.abs(sizes)
+        parts = around[:, half] - np.median(around, axis=1)
+        even = np.abs(parts - sizes[:, None]).max(axis=1) < EVEN * height + 2 * PARTS**0.5 * self.error[planes, lines]
+        jumps = np.sign(sizes)[:, None] * np.diff(around.mean(axis=2), axis=1)
+        sharp = np.minimum(jumps[:, :half].max(axis=1), -jumps[:, half:].min(axis=1)) > SHARP * height
+        return even & sharp & (self.steady[planes, lines] | (self.scatter[planes, lines] < NEGLIGIBLE * height))
 
 
-def leftover_stripes(lines: NDArray, deviation: NDArray) -> NDArray:
-    """The offset of each line of a residual, where it is larger than chance."""
-    offsets, spread = _middle_mean(lines)
-    offsets -= np.median(offsets, axis=1, keepdims=True)
-    offsets *= np.abs(offsets) > np.maximum(spread, deviation[:, None]) * 5 / math.sqrt(lines.shape[-1])
-    return _all_along(offsets, lines, against_neighbours=False)
+def _found_in(steps: NDArray, filters: NDArray | None, window: int, least_error: NDArray) -> NDArray:
+    """The stripes (planes, lines) behind `steps`, in each plane alone or as `filters` across the planes show them.
+
+    A stripe shows in the planes that it helps to predict too, so each round takes the clearest one of each line.
+    """
+    own_steps = _midmean(steps)
+    lines = _Lines.of(steps if filters is None else np.tensordot(filters, steps, 1), window, least_error)
+    offsets = np.zeros(lines.error.shape, np.float32)
+    for _ in range(ROUNDS_ALONE if filters is None else MOST_ROUNDS):
+        mean = lines.profiles.mean(axis=2)
+        size = _less_median(mean, window)
+        # Where the scene itself steps from line to line, neither the median nor the other planes remove all of it.
+        scene = own_steps - np.diff(offsets)
+        if filters is None:
+            bends = np.diff(np.pad(mean, ((0, 0), (1, 1)), mode="reflect"), 2)
+            lines = lines._replace(error=np.maximum(lines.error, _robust_deviation(bends)[:, None] / 3))
+            scene = 3 * median_filter(np.abs(scene), (1, window + 2), mode="mirror")
+        else:
+            scene = np.abs(scene - np.diff(mean))
+        score = np.abs(size) / np.hypot(lines.error, LEAK * _along_lines(scene).max(axis=0))
+        # Faint stripes are believed only in the company of clear ones.
+        new = (score > (SIGNIFICANT if np.mean(offsets != 0) > COMPANY else CLEAR)) & (offsets == 0)
+        if filters is None:
+            new[:, [0, -1]] = False
+        new[new] = lines.are_offsets(new, size[new], window)
+        if filters is not None and new.any():
+            new &= ~_shared_by_planes(own_steps, size)
+            new &= score * new == (score * new).max(axis=0)
+        if not new.any():
+            break
+        # Those found before are refitted, at half steps where they change together.
+        more = (size * (new + (offsets != 0) * (1 if filters is None else 0.5))).astype(np.float32)
+        offsets += more
+        lines = lines._replace(profiles=lines.profiles - (more if filters is None else filters @ more)[..., None])
+    return offsets * (np.mean(offsets != 0, axis=1, keepdims=True) < MOST_STRIPED)
 
 
-def dead_lines(lines: NDArray, deviation: NDArray) -> NDArray:
-    """Lines that hold one value while those beside them vary, and lie elsewhere."""
-    flat = (lines == lines[..., :1]).all(axis=-1)
-    flat &= flat.mean(axis=1, keepdims=True) < 0.3
-    return flat & (np.abs(_standing_out(lines.mean(axis=-1))) > deviation[:, None]) if flat.any() else flat
+def _of_each_band(steps: NDArray, error: NDArray) -> NDArray:
+    if (filters := _predictors(steps)) is not None:
+        return _found_in(steps, filters, WINDOW, error)
+    # With no other plane to speak for it, a grating or a lone wide stripe is more likely a thing in the scene.
+    offsets = _found_in(steps, None, WINDOW, error)
+    marked = np.pad(offsets != 0, ((0, 0), (1, 1)))
+    few = np.count_nonzero(marked[:, 1:] & ~marked[:, :-1], axis=1, keepdims=True) < FEW_STRIPES
+    return offsets * ~(few & (marked[:, :-2] | marked[:, 2:])) * ~_is_periodic(offsets)[:, None]
+
+
+def _of_all_bands(steps: NDArray, error: NDArray) -> NDArray:
+    shared = _found_in(steps.mean(axis=0, keepdims=True), None, WINDOW, error.mean(keepdims=True) / len(steps) ** 0.5)
+    if not shared.any() or _is_periodic(shared)[0]:
+        return np.zeros_like(shared)
+    # A real line is as bright as its band. Each line is compared with the nearest plain ones on either side.
+    profiles, plain = _profiles(_midmean(steps)), np.flatnonzero(shared[0] == 0)
+    own = profiles - [np.interp(np.arange(len(profile)), plain, profile[plain]) for profile in profiles]
+    size = own.mean(axis=0, keepdims=True)
+    return size * (np.std(own, axis=0) < 0.05 * np.abs(size) + 1.6 * np.sqrt(np.mean(error**2)))
+
+
+def stripes(values: NDArray, axis: int, sizes: dict[str, int], deviation: NDArray) -> NDArray | None:
+    """The offset (planes, lines) of each line that runs along `axis` of (planes, Y, X).
+
+    A detector's stripes are the same in all frames and slices, and either one band's own or alike in all bands.
+    Bands of interference lie along the rows, and move from frame to frame.
+    """
+    if min(values.shape[axis], 2 * values.shape[3 - axis]) < SHORTEST_LINE:
+        return None
+    bands, steps = sizes.get("C", 1), _steps(values, axis)
+    frames = steps.reshape(-1, bands, *steps.shape[1:])
+    error = deviation.reshape(-1, bands).mean(axis=0) / np.sqrt(steps.shape[2] * len(frames))
+    still = frames.mean(axis=0)
+    offsets = np.zeros((bands, values.shape[3 - axis]), np.float32)
+    count = -(-bands // TOGETHER)
+    for first in range(count):
+        offsets[first::count] = _of_each_band(still[first::count], error[first::count])
+    if bands > 1:
+        offsets += _of_all_bands(still - np.diff(offsets)[..., None], error)
+    offsets = np.tile(offsets, (len(frames), 1))
+    if len(frames) >= FEWEST_FRAMES and axis == 2:
+        shape = tuple(size for name, size in sizes.items() if name != "C")
+        changes = less_planes_around(np.ascontiguousarray(frames), shape).reshape(steps.shape)
+        # The running median hides small changes, so only their size in the data counts as their error.
+        offsets += _found_in(changes, None, MOVING_WINDOW, 1.3 * deviation / np.sqrt(steps.shape[2]))
+    return offsets if offsets.any() else None

@@ -1,32 +1,51 @@
-"""Faults whose support is one pixel through all planes."""
-
-import math
+"""Hot pixels: faults whose support is one pixel, or a small cluster, through all planes."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter, minimum_filter
+from scipy import ndimage
 
-from napari_qtrpca.auto.faults.spikes import FEWEST_BANDS, SHOULDER
+FEWEST_PLANES = 5
+WINDOW = 5
+LARGEST_CLUSTER = 6
+BEYOND_THE_SCENE = 3.0  # times the excess that one pixel in a hundred has
+SHARP = 0.12  # of a cluster's excess; a lens spreads more than this into the pixels around
+UNEVEN = 0.1  # of its excess, by which a hot pixel may vary over the planes
+TOUCHING = np.ones((3, 3), bool)
 
 
-def hot_pixels(stack: NDArray, deviation: float) -> NDArray:
-    """Single pixels (Y, X) that are stuck, or stand far from all their neighbours alike in every plane."""
-    ring = np.ones((3, 3), bool)
-    ring[1, 1] = False
-    if len(stack) < FEWEST_BANDS or min(stack.shape[1:]) < 3:
-        return np.zeros(stack.shape[1:], bool)
-    mean = stack.mean(axis=0)
-    low, high = (each(mean, footprint=ring, mode="mirror") for each in (minimum_filter, maximum_filter))
-    beyond = np.maximum(mean - high, low - mean) - 6 * deviation / math.sqrt(len(stack))
-    nearest = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], bool)
-    shoulder = minimum_filter(mean, footprint=nearest, mode="mirror") - maximum_filter(
-        mean, footprint=ring & ~nearest, mode="mirror"
-    )
-    hot = beyond > 3 * (high - low) + 2 * SHOULDER * shoulder.clip(0)
-    stuck = (beyond > 0) & (stack[0] == stack[-1]) & (stack[0] == stack[len(stack) // 2])
-    rows, columns = np.nonzero(hot | stuck)
-    tubes, beside = stack[:, rows, columns], stack[:, rows, np.abs(columns - 1)]
-    excess = tubes - beside
-    even = hot[rows, columns] & (excess.std(axis=0) < 0.5 * np.abs(excess.mean(axis=0)) + 2 * deviation)
-    hot[rows, columns] = even | ((np.ptp(tubes, axis=0) == 0) & (np.ptp(beside, axis=0) > 0))
+def _sharp_clusters(excess: NDArray, least: NDArray, error: NDArray) -> NDArray:
+    """Small groups of pixels whose excess is over `least`, and of which the pixels around show nothing."""
+    labels, _ = ndimage.label(np.abs(excess) > least, TOUCHING)
+    small = np.flatnonzero(np.bincount(labels.ravel())[1:] <= LARGEST_CLUSTER)
+    boxes, found = ndimage.find_objects(labels), np.zeros(excess.shape, bool)
+    for number in small:
+        box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in boxes[number])
+        cluster = labels[box] == number + 1
+        height = excess[box][cluster].mean()
+        rim = (excess[box] * np.sign(height) - 2 * error[box])[ndimage.binary_dilation(cluster) & ~cluster]
+        found[box] |= cluster & (np.quantile(rim, 0.7) < SHARP * abs(height))
+    return found
+
+
+def hot_pixels(values: NDArray, variance: NDArray) -> NDArray:
+    """Pixels (Y, X) that are stuck, or stand out of their neighbours by the same amount in every plane."""
+    planes, height, width = values.shape
+    hot = np.zeros((height, width), bool)
+    if planes < FEWEST_PLANES or min(height, width) < WINDOW:
+        return hot
+    mean, deviation = values.mean(axis=0), np.sqrt(variance.mean(axis=0))
+    excess = mean - ndimage.median_filter(mean, WINDOW, mode="mirror")
+    # A sharp scene has details of one pixel at every size, and a hot pixel is far beyond them all.
+    least = np.maximum(2 * deviation, BEYOND_THE_SCENE * np.quantile(np.abs(excess), 0.99))
+    clear = _sharp_clusters(excess, least, deviation / np.sqrt(planes))
+    constant = (values[0] == values[-1]) & (values[0] == values[planes // 2]) & (np.abs(excess) > 2 * deviation)
+    if constant.mean() > 0.01:
+        constant[:] = False  # planes without noise
+    rows, columns = np.nonzero(clear | constant)
+    steps = np.argwhere(np.ones((WINDOW, WINDOW))) - WINDOW // 2
+    around = values[:, (rows + steps[:, :1]).clip(0, height - 1), (columns + steps[:, 1:]).clip(0, width - 1)]
+    tubes, beside = values[:, rows, columns], np.median(around, axis=1)
+    even = np.std(tubes - beside, axis=0) < UNEVEN * np.abs(excess[rows, columns]) + 1.5 * deviation[rows, columns]
+    stuck = (np.ptp(tubes, axis=0) == 0) & (np.ptp(beside, axis=0) > 0)
+    hot[rows, columns] = (even & clear[rows, columns]) | stuck
     return hot

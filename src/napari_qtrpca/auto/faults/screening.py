@@ -1,156 +1,199 @@
-"""The faults that show in the data alone, and their refit against an estimate."""
+"""The faults that show in the data alone. They must be out of it before any estimate, which would absorb them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from napari_qtrpca.auto.faults import lines, pixels, spikes
+from napari_qtrpca.auto.faults import entries, exact, lines, pixels, spikes
+from napari_qtrpca.auto.faults.entries import BLANK, DEAD_LINE, GAP, HOT_PIXEL, SPARED, STUCK, VALUE, Mixture
+from napari_qtrpca.auto.faults.kinds import Wanted
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.denoise.gaps import filled_across
+from napari_qtrpca.observation.variance import TERMS, Variance
+from napari_qtrpca.runtime.threads import parallel_map
 
-VALUE, CLIPPED_LOW, CLIPPED_HIGH, GAP, BROKEN = range(5)
-"""The kinds of entry. A broken one says nothing of the scene."""
-SPIKE_ROUNDS = 4
-HIDDEN_SPIKES = 20
-FEW_SPIKES = 0.004
-
-
-class Planes(NamedTuple):
-    """Values (planes, Y, X) with their gaps filled, and each plane's noise.
-
-    Attributes
-    ----------
-    terms : ndarray, (planes, 3)
-        The floor, gain and offset of the variance.
-    deviation : ndarray, (planes,)
-        At the plane's mean light.
-    protected : ndarray of bool, (planes,)
-    """
-
-    data: NDArray
-    terms: NDArray
-    deviation: NDArray
-    protected: NDArray
+FIRST_RATE = 1e-3
+PREDICTION_NOISE = 2.0  # an entry less a median of its neighbours has about this many times its variance
+WELL_MEASURED = 0.5  # of a line
+CLIFF = 20  # deviations
+FAINTEST = 1e-3  # of the contrast: the error of a prediction from neighbours, even without noise
+ROUGHEST = 0.9
+FEWEST_GROSS = 3
+FAINT_FOR_EACH_GROSS = 6
+EM_STEPS = 4
+MOST_ROUNDS = 5
+SETTLED = 0.003  # a rise in the share of spikes after which no more hide behind others
 
 
 @dataclass(frozen=True)
-class Faults:
-    """What is known to be wrong with a tile.
+class Tile:
+    """Unquantized planes, their noise, and what is known to be wrong with them. Arrays are (planes, Y, X).
 
     Attributes
     ----------
-    kinds : ndarray, (planes, Y, X)
-    stripes : dict
-        The offsets (planes, lines) of the lines that run along axis 1 and along axis 2.
-    names : frozenset of str
-        Of the kinds of broken entry.
+    data : ndarray
+        The values less `origin`, with anything in the gaps.
+    states : ndarray
+        As in `entries`.
+    noise : Variance
+        Of each plane, for light of at least `dark` (planes, 1, 1).
+    testable : ndarray of bool, (planes,)
+    span : float
+        The range over which outliers are spread.
+    rate, most_rate : float
+        The share of spikes, and the most that EM may make of it.
+    stripes : ndarray or None
+        Already taken from `data`.
+    detail : ndarray or None
+        The scale of real detail that an estimate may miss.
     """
 
-    kinds: NDArray
-    stripes: dict[int, NDArray]
-    names: frozenset[str] = frozenset()
+    data: NDArray
+    origin: float
+    states: NDArray
+    sizes: dict[str, int]
+    noise: Variance
+    dark: NDArray
+    wanted: Wanted
+    testable: NDArray
+    span: float
+    rate: float = FIRST_RATE
+    most_rate: float = entries.COMMONEST
+    stripes: NDArray | None = None
+    detail: NDArray | None = None
 
-    @classmethod
-    def none(cls, kinds: NDArray) -> Self:
-        return cls(kinds, {axis: np.zeros((len(kinds), kinds.shape[3 - axis]), np.float32) for axis in (1, 2)})
+    def variance_at(self, clean: NDArray) -> NDArray:
+        return self.noise.at(clean, self.dark)
 
-    @property
-    def striped(self) -> bool:
-        return any(offsets.any() for offsets in self.stripes.values())
+    def mixture(self, error_variance: float = 0.0) -> Mixture:
+        floor, *terms = (getattr(self.noise, name) for name in TERMS)
+        odds = self.testable * ("spikes" in self.wanted.kinds) * self.rate / (1 - self.rate) / self.span
+        arrays = floor + error_variance, *terms, self.dark, odds, odds * (not self.wanted.only_positive)
+        arrays += (np.full_like(odds, self.span),)
+        return Mixture._make(array.ravel().astype(np.float32) for array in arrays)
 
-    def offsets(self) -> NDArray:
-        return self.stripes[1][:, None, :] + self.stripes[2][:, :, None]
-
-    def with_broken(self, where: NDArray, name: str, protected: NDArray) -> Self:
-        where = where & ~protected[:, None, None] & (self.kinds != GAP)
-        if not where.any():
-            return self
-        return replace(self, kinds=np.where(where, np.uint8(BROKEN), self.kinds), names=self.names | {name})
-
-    def testable(self, axis: int, protected: NDArray) -> NDArray:
-        """The lines that may be stripes: not protected, and not at the edge of an area of no-data."""
-        blank = minimum_filter1d(np.mean(self.kinds == GAP, axis=axis) > 0.5, 2)
-        return ~protected[:, None] & ~maximum_filter1d(blank, 11)
-
-
-def _with_broken(planes: Planes, faults: Faults) -> Faults:
-    for axis in 1, 2:
-        samples = lines.along_lines(planes.data, axis)
-        if samples is not None and (dead := lines.dead_lines(samples, planes.deviation)).any():
-            faults = faults.with_broken(np.expand_dims(dead, axis), "dead lines", planes.protected)
-    hot = pixels.hot_pixels(planes.data, float(np.sqrt(np.mean(planes.deviation**2))))
-    return faults.with_broken(hot, "hot pixels", planes.protected) if hot.any() else faults
-
-
-def _destripe(values: NDArray, planes: Planes, faults: Faults) -> Faults:
-    """Take the stripes out of `values`, in place."""
-    stripes = dict(faults.stripes)
-    for spectral in (True, False) if len(values) >= spikes.FEWEST_BANDS else (False,):
-        for axis in stripes:
-            samples = lines.along_lines(values, axis)
-            if samples is not None and (more := lines.stripes(samples, planes.deviation, spectral)).any():
-                more *= faults.testable(axis, planes.protected)
-                stripes[axis] = stripes[axis] + more
-                values -= np.expand_dims(more, axis)
-    return replace(faults, stripes=stripes)
+    def with_rate(self, mean: NDArray, detail: NDArray, steps: int, error_variance: float = 0.0) -> "Tile":
+        """After EM on the share of spikes."""
+        tile = self
+        data, states, mean, detail = entries.thinned(self.data, self.states, mean, detail)
+        for _ in range(steps):
+            rate = entries.outlier_rate(
+                states, entries.weigh(data, states, mean, detail, tile.mixture(error_variance)).clean
+            )
+            tile = replace(tile, rate=min(rate, self.most_rate))
+        return tile
 
 
-def _despiked(values: NDArray, guess: NDArray, planes: Planes, kinds: NDArray, rate: float) -> NDArray:
-    """`values` less the entries that stand out from their neighbours in an earlier `guess`."""
-    many_bands = len(values) >= spikes.FEWEST_BANDS
-    if many_bands:
-        # A spike stands out best once the neighbouring bands are subtracted.
-        around = spikes.spectral_highpass(guess)
-        own = around if guess is values else around + (values - guess)
-        found = spikes.spikes(own, around, values, planes.terms, rate)
-        if (clipped := (kinds == CLIPPED_LOW) | (kinds == CLIPPED_HIGH)).any():
-            # Scattered values at a limit are suspect even in clusters; a saturated area is not.
-            lone = clipped & (pyramid.blurred(pyramid.blurred(clipped)) < 0.45)
-            np.copyto(found, own, where=lone & (np.abs(own) > 3 * planes.deviation[:, None, None]))
-        found[planes.protected] = 0
-        cleaner = values - found
-        values, guess = cleaner, cleaner if guess is values else guess
-    found = spikes.spikes(values, guess, values, planes.terms, rate)
-    found = spikes.unlike_their_pixel(found, guess) if many_bands else found
-    found[planes.protected] = 0
-    return np.subtract(values, found, out=found)
+class Screened(NamedTuple):
+    """A tile with its faults marked, and its values with them and the gaps filled in."""
+
+    tile: Tile
+    guess: NDArray
 
 
-def screen(planes: Planes, faults: Faults) -> tuple[Faults, NDArray, float]:
-    """The faults that show without an estimate, the values without them, and the share of spikes."""
-    faults = _with_broken(planes, faults)
-    values = pyramid.filled_across(planes.data, faults.kinds < GAP) if faults.names else planes.data.copy()
-    faults = _destripe(values, planes, faults)
-    if len(values) >= spikes.FEWEST_BANDS:
-        # A narrow line whose strength varies from pixel to pixel scatters like noise.
-        terms = planes.terms.copy()
-        terms[:, 0] += np.maximum(spikes.own_scatter(values) - 9 * planes.deviation**2, 0)
-        planes = planes._replace(terms=terms)
-    guess = _despiked(values, values, planes, faults.kinds, 0)
-    # Fine detail passes for spikes at a low threshold, so only plain spikes may lower it.
-    rate = plain = float(np.mean(guess[:, ::3] != values[:, ::3]))
-    for _ in range(SPIKE_ROUNDS if plain else 0):
-        guess = _despiked(values, guess, planes, faults.kinds, min(2 * rate, HIDDEN_SPIKES * plain))
-        before, rate = rate, float(np.mean(guess[:, ::3] != values[:, ::3]))
-        if rate - before < FEW_SPIKES:
+def _exact_states(tile: Tile, deviation: NDArray) -> NDArray:
+    states, kinds = tile.states.copy(), tile.wanted.kinds
+    zero = float(np.float32(-tile.origin))
+
+    def mark(plane: int, where: NDArray | None, state: int) -> None:
+        if where is not None:
+            states[plane][where & (states[plane] < GAP)] = state
+
+    def areas_and_lines(plane: int) -> None:
+        for value in {zero, float(lowest[plane])}:
+            mark(plane, exact.blank_area(tile.data[plane], value), BLANK)
+        # A saturated area has the highest value too, but the scene climbs up to it.
+        mark(plane, exact.blank_area(tile.data[plane], highest[plane], CLIFF * deviation[plane]), BLANK)
+        if kinds and tile.testable[plane]:
+            mark(plane, exact.dead_lines(tile.data[plane]), DEAD_LINE if "dead-lines" in kinds else SPARED)
+
+    lowest, highest = tile.data.min(axis=(1, 2)), tile.data.max(axis=(1, 2))
+    if min(tile.data.shape[1:]) >= exact.THICK:
+        # Each takes a run of equal values, which few planes have.
+        flat = [
+            (tile.data[:, :-4:4] == tile.data[:, 4::4]) & (tile.data[:, :-4:4] == tile.data[:, 2:-2:4]),
+            (tile.data[..., :-4:4] == tile.data[..., 4::4]) & (tile.data[..., :-4:4] == tile.data[..., 2:-2:4]),
+        ]
+        parallel_map(areas_and_lines, np.flatnonzero(flat[0].any(axis=(1, 2)) | flat[1].any(axis=(1, 2))).tolist())
+    stuck = STUCK if "stuck-values" in kinds else SPARED
+    if kinds:
+        for plane, values in exact.piled_values(tile.data, states < GAP).items():
+            if tile.testable[plane]:
+                mark(plane, exact.stuck_values(tile.data[plane], states[plane] < GAP, values, deviation[plane]), stuck)
+    return states
+
+
+def _filled(data: NDArray, states: NDArray) -> NDArray:
+    known = states < GAP
+    return data if known.all() or not known.any() else filled_across(data, known)
+
+
+def _destriped(tile: Tile, values: NDArray, deviation: NDArray) -> tuple[Tile, NDArray]:
+    total, measured = None, tile.states < GAP
+    for axis in (1, 2) if "stripes" in tile.wanted.kinds else ():
+        # A filled-in margin holds no stripes.
+        shares = measured.mean(axis=(0, 3 - axis))
+        inside = shares >= WELL_MEASURED * shares.max()
+        offsets = lines.stripes(values if inside.all() else values.compress(inside, axis), axis, tile.sizes, deviation)
+        if offsets is not None:
+            offsets *= tile.testable[:, None] & (measured.mean(axis=axis) > WELL_MEASURED / 2)
+            offsets = np.expand_dims(offsets, axis) * (tile.states == VALUE)
+            values = values - offsets
+            total = offsets if total is None else total + offsets
+    if total is None:
+        return tile, values
+    return replace(tile, data=tile.data - total, stripes=total), _filled(values, tile.states)
+
+
+def _faulty(tile: Tile, view: spikes.View, variance: NDArray, share: float) -> tuple[NDArray, NDArray]:
+    """The places (count, 3) of the spikes at the tile's rate, and of the suspects that are real."""
+    clean = entries.weigh(tile.data, tile.states, view.mean, view.detail, tile.mixture()).clean
+    suspects = np.argwhere((clean < 0.5) & (tile.states < GAP))
+    present = tile.states.min(axis=0) < GAP
+    real = spikes.real_among(suspects, view, variance, present, tile.sizes, tile.wanted.widest_spike, share)
+    return suspects[~real], suspects[real]
+
+
+def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
+    contrast = np.ptp(np.quantile(entries.thinned(values)[0], [0.01, 0.99]))
+    noise = tile.noise.times(PREDICTION_NOISE)
+    widened = replace(tile, noise=replace(noise, floor=noise.floor + (FAINTEST * contrast) ** 2), rate=entries.RAREST)
+    guess, share = values, 0.0
+    for _ in range(MOST_ROUNDS):
+        view = spikes.predicted(values, guess, variance, tuple(tile.sizes.values()))
+        if share > spikes.COMMON:
+            # The roughest neighbourhoods are then those of other spikes.
+            np.minimum(view.detail, np.quantile(view.detail, ROUGHEST, axis=(1, 2), keepdims=True), out=view.detail)
+        faulty, real = _faulty(widened, view, variance, share)
+        if guess is values and len(faulty) >= FEWEST_GROSS:
+            # The tails of real detail pass for small spikes, so only gross ones can vouch for a higher rate.
+            gross = len(faulty) / values.size
+            widened = replace(widened, rate=gross, most_rate=min(FAINT_FOR_EACH_GROSS * gross, entries.COMMONEST))
+            widened = widened.with_rate(view.mean, view.detail, EM_STEPS)
+            faulty, real = _faulty(widened, view, variance, gross)
+        view.detail[*real.T] = np.abs(view.residual[*real.T]) + np.abs(view.spatial[*real.T])
+        view.detail[*faulty.T] = 0
+        guess = values.copy()
+        guess[*faulty.T] = view.mean[*faulty.T]
+        before, share = share, len(faulty) / values.size
+        if share - before < SETTLED:
             break
-    return faults, guess, rate
+        widened = replace(widened, rate=min(1.2 * share, entries.COMMONEST))
+    rate = max(share, entries.RAREST)
+    return Screened(replace(tile, detail=view.detail, rate=rate, most_rate=min(3 * rate, entries.COMMONEST)), guess)
 
 
-def refit_stripes(planes: Planes, faults: Faults, mean: NDArray) -> tuple[Faults, NDArray]:
-    """The stripes as measured against an estimate, and that estimate less any stripe that it has absorbed."""
-    stripes = dict(faults.stripes)
-    for axis, offsets in faults.stripes.items():
-        data, kinds, clean = (lines.along_lines(array, axis) for array in (planes.data, faults.kinds, mean))
-        if data is None or kinds is None or clean is None:
-            continue
-        if offsets.any() and len(mean) >= spikes.FEWEST_BANDS:
-            absorbed = lines.stripes(clean, planes.deviation / 2, spectral=True)
-            absorbed *= offsets.any(axis=1, keepdims=True) & faults.testable(axis, planes.protected)
-            mean = mean - np.expand_dims(absorbed, axis)
-            clean = clean - absorbed[..., None]
-        found = lines.leftover_stripes(np.where(kinds < GAP, data - clean, 0), planes.deviation)
-        stripes[axis] = (found * faults.testable(axis, planes.protected) if found.any() else found).astype(np.float32)
-    return replace(faults, stripes=stripes), mean
+def screen(tile: Tile) -> Screened:
+    deviation = np.sqrt(tile.variance_at(tile.data[:, ::3].mean(axis=(1, 2), keepdims=True))).ravel()
+    tile = replace(tile, states=_exact_states(tile, deviation))
+    tile, values = _destriped(tile, _filled(tile.data, tile.states), deviation)
+    variance = np.empty_like(values)
+    variance[:] = tile.variance_at(pyramid.blurred(values) if tile.noise.follows_light else values)
+    if tile.wanted.kinds and (hot := pixels.hot_pixels(values, variance)).any():
+        state = np.uint8(HOT_PIXEL if "hot-pixels" in tile.wanted.kinds else SPARED)
+        states = np.where(hot & tile.testable[:, None, None] & (tile.states < GAP), state, tile.states)
+        tile = replace(tile, states=states)
+        values = _filled(values, states)
+    return _despiked(tile, values, variance) if "spikes" in tile.wanted.kinds else Screened(tile, values.copy())

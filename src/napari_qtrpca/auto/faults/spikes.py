@@ -1,106 +1,232 @@
-"""Faults whose support is one entry."""
+"""Faults whose support is an entry, a short run of planes, or a small cluster."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter
 
-from napari_qtrpca.denoise.pyramid import blurred, by_planes
+from napari_qtrpca.auto.faults.neighbours import Detail, less_neighbours, less_planes_around, planes_at
+from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.runtime.compilation import inlined, kernel
-from napari_qtrpca.runtime.threads import over_range
+from napari_qtrpca.runtime.threads import blockwise, over_range
 
-FEWEST_BANDS = 5
-CLUSTERED, RARE = 0.03, 0.003
-SHOULDER = np.float32(6)
+FEWEST_PLANES = 5
+FEWEST_FOR_WIDE_RUNS = 40
+WIDE_GAP = 3
+TAIL = np.float32(3)  # real detail reaches this many times as far as Gaussian noise of its scale
+PREDICTS = 0.7
+MOTION = 4  # pixels a frame
+MOST_RATE_TO_FOLLOW = 0.0006  # at a higher one, other frames have spikes nearby by chance
+GLANCE = 1024
+MEDIAN_SQUARE = 0.455  # of unit noise
+TYPICAL = np.float32(0.5)
+PLANES_OF_A_PIXEL = 17
+WHOLE_PIXEL = np.float32(0.7)  # the scale of real detail, for each unit by which most of a pixel's planes stand out
+LARGEST_CLUSTER = 4
+TOUCHING = 0.05  # about an eighth of the pairs of spikes that are expected to touch
+COMMON = 0.02  # a share of spikes at which they form any small shape by chance
+CROWD_SIDE = 11
+SOFT_EDGE = 0.45  # of a peak's height: no step of a real one along the planes is larger
+
+
+@kernel
+def _keep_clearer(
+    residual: NDArray, scale: NDArray, spatial: NDArray, other: NDArray, other_scale: NDArray, variance: NDArray
+) -> None:
+    for i in range(len(residual)):
+        own = residual[i] ** 2 * (variance[i] + (TAIL * other_scale[i]) ** 2)
+        # What only the planes around have is not this entry's fault.
+        clearer = (other[i] ** 2 * (variance[i] + (TAIL * scale[i]) ** 2) > own) & (other[i] * spatial[i] > 0)
+        scale[i] = (
+            other_scale[i]
+            if clearer
+            else min(scale[i], other_scale[i])
+            if residual[i] ** 2 < 9 * variance[i]
+            else scale[i]
+        )
+        residual[i] = other[i] if clearer else residual[i]
+
+
+class View(NamedTuple):
+    """Each entry as the neighbours that show it most clearly as a spike see it. Arrays are (planes, Y, X).
+
+    Attributes
+    ----------
+    mean, residual, detail
+        Their prediction, the entry less that, and the scale of the real detail that it may miss.
+    spatial
+        The entry less the prediction of its own plane alone.
+    """
+
+    mean: NDArray
+    residual: NDArray
+    detail: NDArray
+    spatial: NDArray
+
+
+def _raised_to_typical(found: Detail, variance: NDArray) -> NDArray:
+    """Lift the scale wherever it is far below that of its plane's typical detail, and return that."""
+    every = variance[0].size // GLANCE | 1
+    sizes, noise = (array.reshape(len(array), -1)[:, ::every] for array in (found.residual, variance))
+    typical = np.median(sizes**2, axis=1) / MEDIAN_SQUARE - 1.5 * np.median(noise, axis=1)
+    typical = np.sqrt(typical.clip(0))[:, None, None]
+    np.maximum(found.scale, TYPICAL * typical, out=found.scale)
+    return typical
+
+
+def _shared_by_planes(residual: NDArray, variance: NDArray) -> NDArray:
+    """How far each pixel (Y, X) stands out in most of its planes."""
+    some = slice(None, None, -(-len(residual) // PLANES_OF_A_PIXEL))
+    excess = np.abs(residual[some]) - np.sqrt(variance[some])
+    rank = (len(excess) - 1) // 4
+    shared = np.partition(excess, rank, axis=0)[rank]
+    return np.maximum(shared, np.abs(np.median(residual[some], axis=0))) if len(excess) >= FEWEST_PLANES else shared
+
+
+def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[int, ...]) -> View:
+    """The neighbours come from an earlier `guess`. `shape` is that of the tube axes."""
+    found = less_neighbours(values, guess, variance)
+    spatial, local_scale = found.residual.copy(), found.scale.copy()
+    largest = 3 * (np.sqrt(variance) + _raised_to_typical(found, variance))
+    if len(values) > 1:
+        np.maximum(found.scale, WHOLE_PIXEL * _shared_by_planes(spatial, variance), out=found.scale)
+
+    def local_size(residual: NDArray) -> NDArray:
+        return pyramid.blurred(pyramid.blurred(np.minimum(np.abs(residual), largest)))
+
+    # The rows of a table say little of each other, so its spectra get a closer look.
+    wide = range(2, WIDE_GAP + 1) if min(values.shape[1:]) == 1 else [WIDE_GAP]
+    gaps = [1] * (max(shape) >= FEWEST_PLANES) + [*wide] * (max(shape) >= FEWEST_FOR_WIDE_RUNS)
+    has_neighbours = values[0].size > 1
+    worth_using = PREDICTS * local_size(spatial) if gaps and has_neighbours else np.inf
+    for gap in gaps:
+        around = less_planes_around(guess, shape, gap)
+        other = less_neighbours(around if guess is values else around + (values - guess), around, variance)
+        _raised_to_typical(other, variance)
+        # Where the planes around predict no better than the pixels around, as behind motion, they add false alarms.
+        np.maximum(other.scale, local_scale, out=other.scale, where=local_size(other.residual) > worth_using)
+        blockwise(_keep_clearer, (*found, spatial if has_neighbours else other.residual, *other, variance))
+    return View(values - found.residual, *found, spatial)
 
 
 @inlined
-def _sorted4(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
-    a, b, c, d = min(a, b), max(a, b), min(c, d), max(c, d)
-    a, c, b, d = min(a, c), max(a, c), min(b, d), max(b, d)
-    return a, min(b, c), max(b, c), d
+def _is_smooth_run(profile: NDArray, baseline: float, deviation: float, widest: int) -> bool:
+    """Whether the peak in the middle of `profile` is wider than a spike, or has soft edges."""
+    middle = len(profile) // 2
+    # The feet are taken over pairs, as a spike of the other sign is none.
+    left = right = np.float32(np.inf)
+    for place in range(1, middle):
+        left = min(left, max(profile[place - 1], profile[place]))
+        right = min(right, max(profile[-place], profile[-place - 1]))
+    base = min(baseline, max(left, right) + deviation)
+    low = high = middle
+    top = profile[middle]
+    while low > 1 and profile[low - 1] - base > max((top - base) / 4, 2 * deviation):
+        low -= 1
+        top = max(top, profile[low])
+    while high < len(profile) - 2 and profile[high + 1] - base > max((top - base) / 4, 2 * deviation):
+        high += 1
+        top = max(top, profile[high])
+    steepest = np.float32(0)
+    for place in range(low - 1, high + 1):
+        steepest = max(steepest, abs(profile[place + 1] - profile[place]))
+    return high - low >= widest or (high - low >= 3 and steepest < SOFT_EDGE * (top - base) + 2 * deviation)
+
+
+@inlined
+def _is_extended(residual: NDArray, y: int, x: int, largest: int, found: NDArray) -> bool:
+    """Whether more than `largest` touching pixels stand out about as far as this one."""
+    height, width = residual.shape
+    own, count, done = residual[y, x], 1, 0
+    found[0] = y * width + x
+    while done < count <= largest:
+        row, column = found[done] // width, found[done] % width
+        done += 1
+        for v in range(max(row - 1, 0), min(row + 2, height)):
+            for u in range(max(column - 1, 0), min(column + 2, width)):
+                new = 0.4 < residual[v, u] / own < 2.5
+                for known in range(count):
+                    new &= found[known] != v * width + u
+                if new:
+                    found[count] = v * width + u
+                    count += 1
+    return count > largest
+
+
+@inlined
+def _is_in(spatial: NDArray, y: int, x: int, size: float) -> bool:
+    """Whether another frame has a detail of about this size a few pixels away."""
+    height, width = spatial.shape
+    for v in range(max(y - MOTION, 0), min(y + MOTION + 1, height)):
+        for u in range(max(x - MOTION, 0), min(x + MOTION + 1, width)):
+            if 0.5 < spatial[v, u] / size < 2 and (v != y or u != x):
+                return True
+    return False
 
 
 @kernel
-def _median_of_five(a: NDArray, b: NDArray, c: NDArray, d: NDArray, e: NDArray, out: NDArray) -> None:
-    for i in range(len(out)):
-        _, low, high, _ = _sorted4(a[i], b[i], d[i], e[i])
-        out[i] = min(max(c[i], low), high)
+def _clear_real(
+    start: int, stop: int, suspects: NDArray, residual: NDArray, spatial: NDArray, variance: NDArray, around: NDArray,
+    widest: int, largest: int, moving: bool, real: NDArray,
+) -> None:  # fmt: skip
+    profile, found = np.empty(around.shape[1], np.float32), np.empty(largest + 9, np.int64)
+    for number in range(start, stop):
+        plane, y, x = suspects[number, 0], suspects[number, 1], suspects[number, 2]
+        sign = np.float32(1 if residual[plane, y, x] > 0 else -1)
+        real[number] = _is_extended(residual[plane], y, x, largest, found)
+        if len(profile) > 1 and not real[number]:
+            for place in range(len(profile)):
+                profile[place] = sign * spatial[around[plane, place], y, x]
+            baseline = sign * (spatial[plane, y, x] - residual[plane, y, x])
+            real[number] = _is_smooth_run(profile, baseline, np.sqrt(variance[plane, y, x]), widest)
+            if moving and not real[number]:
+                before, after = around[plane, len(profile) // 2 - 1], around[plane, len(profile) // 2 + 1]
+                before = around[plane, len(profile) // 2 - 2] if before == after else before
+                size = spatial[plane, y, x]
+                real[number] = _is_in(spatial[before], y, x, size) and _is_in(spatial[after], y, x, size)
 
 
-def spectral_highpass(stack: NDArray) -> NDArray:
-    """Each entry less the median of the five bands around it."""
-    flat, out, last = stack.reshape(len(stack), -1), np.empty_like(stack), len(stack) - 1
+def real_among(
+    suspects: NDArray, view: View, variance: NDArray, present: NDArray, sizes: dict[str, int], widest: int, rate: float
+) -> NDArray:
+    """Which `suspects` (count, 3) are real and rare: a line, a smooth run of planes, or a glint that moves.
 
-    def subtract(start: int, stop: int) -> None:
-        for band in range(start, stop):
-            around = (last - abs(last - abs(band + shift)) for shift in range(-2, 3))
-            _median_of_five(*(flat[index] for index in around), out[band].reshape(-1))
-        np.subtract(stack[start:stop], out[start:stop], out=out[start:stop])
-
-    over_range(subtract, len(stack), 16)
-    return out
-
-
-@kernel
-def _excess(
-    padded: NDArray,
-    suspects: NDArray,
-    out: NDArray,
-    terms: NDArray,
-    light: NDArray,
-    order: int,
-    margin: float,
-) -> None:
-    for plane in range(len(out)):
-        floor, gain, offset = terms[plane]
-        for y in range(out.shape[1]):
-            top, middle, bottom = padded[plane, y], padded[plane, y + 1], padded[plane, y + 2]
-            row, level, own = out[plane, y], light[plane, y], suspects[plane, y]
-            for x in range(len(row)):
-                a, b, c, d = _sorted4(top[x], top[x + 1], top[x + 2], middle[x])
-                e, f, g, h = _sorted4(bottom[x], bottom[x + 1], bottom[x + 2], middle[x + 2])
-                # Merging two sorted fours gives the order of the eight neighbours.
-                first, second, third, fourth = _sorted4(min(a, h), min(b, g), min(c, f), min(d, e))
-                fifth, sixth, seventh, eighth = _sorted4(max(a, h), max(b, g), max(c, f), max(d, e))
-                low, high = (third, sixth) if order == 3 else (second, seventh) if order == 2 else (first, eighth)
-                excess = own[x] - np.float32(0.5) * (fourth + fifth)
-                photons = max(level[x] - excess - offset, np.float32(0))
-                reach = margin * (high - low) + np.float32(4) * np.sqrt(floor + gain * (photons + 3 * gain))
-                # Light that came through a lens lifts the four nearest pixels above the corners; a spike does not.
-                dimmest, _, _, brightest = _sorted4(top[x + 1], middle[x], middle[x + 2], bottom[x + 1])
-                darkest, _, _, lightest = _sorted4(top[x], top[x + 2], bottom[x], bottom[x + 2])
-                above = own[x] > high + reach + SHOULDER * max(dimmest - lightest, np.float32(0))
-                outside = above | (own[x] < low - reach - SHOULDER * max(darkest - brightest, np.float32(0)))
-                row[x] = excess if outside else np.float32(0)
-
-
-def spikes(suspects: NDArray, images: NDArray, light: NDArray, terms: NDArray, share: float) -> NDArray:
-    """How far each suspect lies from the median of its eight neighbours in `images`, or 0 within their range.
-
-    The thresholds lie past the neighbours by a multiple of their spread and of the noise, whose
-    variance comes from `light` and each plane's `terms`: floor, gain and offset. `share` is that of
-    the spikes found so far; at 0, only those beyond any doubt are found.
+    `present` (Y, X) marks the pixels that hold data, and `rate` is the share of spikes found so far.
     """
-    padded, out = np.pad(images, ((0, 0), (1, 1), (1, 1)), mode="reflect"), np.empty_like(images)
-    # The threshold falls as the estimated outlier rate rises, since spikes then hide each other.
-    # With many bands it falls further, as the rest of the spectrum clears a false alarm later.
-    many_bands = len(images) >= FEWEST_BANDS
-    order = 3 if share > CLUSTERED else 2 if share > RARE or (many_bands and share) else 1
-    margin = np.interp(math.log10(share + 1e-9), (-3, -2, -1.3), (3, 1.5, 0.1 if many_bands else 0.8))
-    by_planes(_excess, (padded, suspects, out, terms, light), order, np.float32(margin if share else 2))
-    return out
+    if rate > COMMON:
+        return np.zeros(len(suspects), bool)
+    shape = tuple(sizes.values())
+    moving = max(sizes, key=lambda axis: sizes[axis]) != "C" and rate < MOST_RATE_TO_FOLLOW
+    reach = widest + 1 if max(shape) >= FEWEST_PLANES else 0
+    around = planes_at(shape, np.arange(-reach, reach + 1))
+    real = np.zeros(len(suspects), bool)
+    # Common outliers touch by chance.
+    largest = LARGEST_CLUSTER * (1 + (rate**2 * variance.size > TOUCHING))
+    over_range(
+        _clear_real,
+        len(suspects),
+        4096,
+        suspects,
+        view.residual,
+        view.spatial,
+        variance,
+        around,
+        widest,
+        largest,
+        moving,
+        real,
+    )
+    return real | _in_crowds(suspects, present)
 
 
-def own_scatter(stack: NDArray) -> NDArray:
-    """Each band's variance from pixel to pixel that the bands beside it lack, by the quietest quarter."""
-    flat = stack.reshape(len(stack), -1)
-    picks = np.linspace(0, max(flat.shape[1] - 2, 0), min(flat.shape[1], 500)).astype(int)
-    steps = spectral_highpass(flat.take(picks + 1, axis=1, mode="clip")) - spectral_highpass(flat.take(picks, axis=1))
-    return (np.quantile(np.abs(steps), 0.25, axis=1) / 0.45) ** 2
-
-
-def unlike_their_pixel(spikes: NDArray, stack: NDArray) -> NDArray:
-    """The spikes that are far larger than the rest of their pixel's spectrum stands out: not a bright spot."""
-    some = np.ascontiguousarray(stack[:: len(stack) // 15 + 1])
-    return spikes * (np.abs(spikes) > 4 * np.median(np.abs(some - blurred(some)), axis=0))
+def _in_crowds(suspects: NDArray, present: NDArray) -> NDArray:
+    """Faults fall anywhere, so suspects that crowd in one place are the scene's finest texture."""
+    if not len(suspects):
+        return np.zeros(0, bool)
+    marked = np.zeros(present.shape, np.float32)
+    marked[suspects[:, 1], suspects[:, 2]] = 1
+    window = [min(CROWD_SIDE, size) for size in present.shape]
+    counts = uniform_filter(marked, window, mode="constant") * np.prod(window)
+    typical = np.quantile(counts[present], 0.3) + 0.5
+    return counts[suspects[:, 1], suspects[:, 2]] > LARGEST_CLUSTER + 1 + 2 * typical + 4 * np.sqrt(typical)

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
+from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.observed import Observed
 
 
@@ -15,12 +17,22 @@ class Belief(NamedTuple):
 
 
 class Decomposition(NamedTuple):
-    """A tile's parts, as (planes, Y, X) in the tile's own units. `misfit` is noise if the fit is good."""
+    """A tile's parts, as (planes, Y, X) in the tile's own units. `misfit` is noise if the fit is good.
+
+    `fault_kinds` holds the place in `FAULT_KINDS` of each outlier's kind.
+    """
 
     low_rank: NDArray
     sparse: NDArray
     outlier_probability: NDArray
     misfit: NDArray
+    fault_kinds: NDArray
+
+
+def as_noisy(observed: Observed, values: NDArray, variance: NDArray, present: NDArray | None) -> Noisy:
+    """Pseudo-observations of a tile, with its axes and the correlation of its noise."""
+    terms = observed.variance()
+    return Noisy(values, variance, observed.sizes, terms.along_c, terms.along_y, terms.along_x, present)
 
 
 class Model(Protocol):
@@ -45,17 +57,33 @@ class Model(Protocol):
     def outlier_rate(self) -> float:
         """The share of corrupted entries, as learned so far."""
 
+    @property
+    def complete(self) -> bool:
+        """Whether every entry says something of the scene."""
+
     def screened(self) -> tuple[Self, NDArray]:
         """The model with the faults that show without an estimate, and each entry's value without them."""
 
     def smoothed(self, guess: NDArray) -> tuple[Self, Belief]:
         """A cheap belief to start an image from, and the model that goes with it."""
 
-    def learned(self, belief: Belief, number: int) -> tuple[Self, Belief]:
-        """The model with its outliers' law fitted to the belief of this pass, and that belief less any fault."""
+    def without_detail(self) -> Self:
+        """The model for a prior that knows its own error, so that no allowance is made for the scene's detail."""
+
+    def error_variance(self, mean: NDArray) -> float:
+        """The least variance that this estimate's error can have, going by the data."""
+
+    def learned(self, belief: Belief) -> Self:
+        """The model with its outliers' law fitted to this belief."""
 
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
         """New arrays: the log-likelihood's slope, which is 0 in gaps, and a valid entry's Fisher information."""
+
+    def pseudo_observations(self, belief: Belief) -> Noisy:
+        """``mean + score / information``: the clean tile plus nearly Gaussian noise."""
+
+    def probe(self, seen: Noisy, belief: Belief, rng: np.random.Generator) -> NDArray:
+        """Fresh noise like that in this belief's pseudo-observations."""
 
     def log_likelihood(self, belief: Belief) -> NDArray:
         """At each entry, with outliers allowed for. Beliefs are compared by it."""
@@ -63,4 +91,4 @@ class Model(Protocol):
     def decomposition(self, belief: Belief) -> Decomposition: ...
 
     def describe(self) -> str:
-        """What kinds of outliers were found, in a user's words."""
+        """What else was found, in a user's words."""

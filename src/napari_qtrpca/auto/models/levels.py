@@ -1,22 +1,25 @@
 """The model of quantized data."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.models.base import Belief, Decomposition
-from napari_qtrpca.denoise.pyramid import filled, local_mean
+from napari_qtrpca.auto.faults.kinds import FAULT_KINDS, Wanted
+from napari_qtrpca.auto.models.base import Belief, Decomposition, as_noisy
+from napari_qtrpca.denoise.noisy import Noisy
+from napari_qtrpca.denoise.pyramid import blurred, filled, local_mean
 from napari_qtrpca.observation import Gaussian
 from napari_qtrpca.observation.mixture import Mixture, patterns_of
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.runtime.compilation import kernel
-from napari_qtrpca.runtime.threads import blockwise
+from napari_qtrpca.runtime.threads import blockwise, over_range
 
 FINE = 1 / 50  # of the range: levels that pin a value down this closely are as good as values
 LEARNING_SAMPLE = 1 << 18
+CAUTION = 0.65  # no entry counts for less than this share of its neighbours' information
+STEP_LIMIT = 5.0  # the least information, in one over the squared range
 WORTH_NAMING = 0.002
 
 
@@ -30,11 +33,36 @@ def _look_up(
         first[i], second[i] = table[patterns[i], cell, 0], table[patterns[i], cell, 1]
 
 
+@kernel
+def _newton_steps(
+    start: int, stop: int, mean: NDArray, score: NDArray, information: NDArray, scales: NDArray,
+    least: NDArray, floor: float, variance: NDArray,
+) -> None:  # fmt: skip
+    """Overwrite `score` with the pseudo-observations. `variance` is theirs, for each band times its scale."""
+    weights, spread, least = (
+        np.zeros(stop - start, np.float32),
+        np.zeros(stop - start, np.float32),
+        least[start:stop],
+    )
+    for band in range(len(mean)):
+        known, slope, at = information[band, start:stop], score[band, start:stop], mean[band, start:stop]
+        inverse = np.float32(1) / scales[band]
+        for i in range(stop - start):
+            relative = known[i] * inverse * inverse
+            weight = max(relative, least[i] + floor * inverse * inverse)
+            spread[i] += (relative / (weight * weight)) ** 2
+            slope[i] = at[i] + slope[i] * inverse * inverse / weight
+            weights[i] += weight
+    for i in range(stop - start):
+        variance[start + i] = max(np.float32(len(mean)) / weights[i], np.sqrt(spread[i] / np.float32(len(mean))))
+
+
 @dataclass(frozen=True)
 class LevelModel:
     """A `Model` whose likelihood is a table over each entry's pattern of levels."""
 
     observed: Observed
+    wanted: Wanted
     patterns: NDArray
     mixture: Mixture
     bounds: tuple[float, float]
@@ -42,15 +70,21 @@ class LevelModel:
     origin = 0.0
 
     @classmethod
-    def of(cls, observed: Observed) -> Self:
+    def of(cls, observed: Observed, wanted: Wanted) -> Self:
         assert observed.quantizer
         assert observed.noise
         mixture = Mixture.of(observed.quantizer, observed.noise, len(observed.data))
-        return cls(observed, patterns_of(observed).reshape(observed.planes), mixture, observed.quantizer.span)
+        if "spikes" not in wanted.kinds:
+            mixture = replace(mixture, shares=np.array([1.0, 0, 0]))
+        return cls(observed, wanted, patterns_of(observed).reshape(observed.planes), mixture, observed.quantizer.span)
 
     @property
     def outlier_rate(self) -> float:
         return float(1 - self.mixture.shares[0])
+
+    @property
+    def complete(self) -> bool:
+        return self.observed.known is None
 
     def as_values(self) -> Observed | None:
         """The tile as unquantized data, if so many levels or repeats pin every clean value down closely.
@@ -71,7 +105,7 @@ class LevelModel:
             data=values[self.patterns].reshape(1, *self.observed.shape),
             valid=None if known is None else known[None],
             quantizer=None,
-            noise=Gaussian(math.sqrt(errors.mean()) + 1e-9),
+            noise=Gaussian().fitted(replace(self.observed.variance(), floor=np.array([errors.mean() + 1e-18]))),
             limits=(float(values[tables.whole].min()), float(values[tables.whole].max())),
         )
 
@@ -83,9 +117,18 @@ class LevelModel:
         mean = local_mean(guess)
         stride = max(guess.size // 20_000, 1) | 1
         squares = (guess.ravel()[::stride] - mean.ravel()[::stride]) ** 2
-        return self.learned(Belief(mean, 0.25 * float(np.median(squares))), 0)
+        belief = Belief(mean, 0.25 * float(np.median(squares)))
+        return self.learned(belief), belief
 
-    def learned(self, belief: Belief, number: int) -> tuple[Self, Belief]:
+    def without_detail(self) -> Self:
+        return self
+
+    def error_variance(self, mean: NDArray) -> float:
+        return 0.0
+
+    def learned(self, belief: Belief) -> Self:
+        if "spikes" not in self.wanted.kinds:
+            return self
         grid, step = self.mixture.tables.grid, self.mixture.tables.step
         stride = (self.patterns.size // LEARNING_SAMPLE) | 1
         cells = (belief.mean.ravel()[::stride] - np.float32(grid[0])) / np.float32(step) + 0.5
@@ -93,7 +136,7 @@ class LevelModel:
         counts = np.bincount(self.patterns.ravel()[::stride].astype(np.intp) * len(grid) + cells)
         seen = np.flatnonzero(counts)
         mixture = self.mixture.blurred(belief.variance).learned(*np.divmod(seen, len(grid)), counts[seen])
-        return replace(self, mixture=mixture), belief
+        return replace(self, mixture=mixture)
 
     def _at(self, mean: NDArray, first: NDArray, second: NDArray) -> tuple[NDArray, NDArray]:
         """Two tables, read at each entry's pattern and estimate."""
@@ -110,18 +153,47 @@ class LevelModel:
         mixture = self.mixture.blurred(belief.variance)
         return self._at(belief.mean, mixture.slopes, mixture.information)
 
+    def pseudo_observations(self, belief: Belief) -> Noisy:
+        """With shorter steps for entries that say less than those around them."""
+        score, information = self.score(belief)
+        bands, height, width = score.shape
+        flat = [array.reshape(bands, -1) for array in (belief.mean, score, information)]
+        floor = STEP_LIMIT / (self.bounds[1] - self.bounds[0]) ** 2
+        typical = flat[2][:, :: (height * width // 1000) | 1].astype(float) + floor
+        scale = np.exp(np.log(typical).mean(axis=1) / 2).astype(np.float32)
+        least = blurred((CAUTION / bands * scale**-2 @ flat[2]).reshape(1, height, width))
+        variance = np.empty((height, width), np.float32)
+        over_range(
+            _newton_steps, variance.size, 2048, *flat, scale, least.reshape(-1), np.float32(floor), variance.reshape(-1)
+        )
+        present = None if self.complete else np.max(self.observed.known_planes, axis=0)
+        return as_noisy(
+            self.observed, score, np.multiply(variance, scale[:, None, None] ** -2, out=information), present
+        )
+
+    def probe(self, seen: Noisy, belief: Belief, rng: np.random.Generator) -> NDArray:
+        # The steps are far from Gaussian, so each keeps its size and gets a new sign.
+        steps = seen.values - belief.mean
+        # An estimate that has followed the noise leaves them too short.
+        short = np.sqrt(np.mean(steps * steps / seen.variance, dtype=float, where=self.patterns > 0)) + 1e-30
+        return steps * np.sign(seen.draw(rng)) / np.float32(min(short, 1))
+
     def log_likelihood(self, belief: Belief) -> NDArray:
-        model, _ = self.learned(belief, 0)
+        model = self.learned(belief)
         return self._at(belief.mean, np.log(model.mixture.table), np.zeros(1))[0]
 
     def decomposition(self, belief: Belief) -> Decomposition:
         mixture = self.mixture.blurred(belief.variance)
         corrupted = 1 - mixture.shares[0] * mixture.chances[0] / mixture.table
         probability, misfit = self._at(belief.mean, corrupted.clip(0, 1), mixture.slopes * mixture.tables.step)
-        probability[np.isin(self.observed.channels, self.observed.protected)] = 0
+        probability[np.isin(self.observed.channels, self.wanted.protected)] = 0
+        probability *= "spikes" in self.wanted.kinds
         low_rank = belief.mean.clip(*self.bounds)
-        sparse = (self.observed.mean.reshape(low_rank.shape) - low_rank) * (probability > 0.5)
-        return Decomposition(low_rank, sparse, probability, misfit)
+        excess = self.observed.mean.reshape(low_rank.shape) - low_rank
+        if self.wanted.only_positive:
+            probability *= excess > 0
+        kinds = np.full(low_rank.shape, FAULT_KINDS.index("spikes"), np.uint8)
+        return Decomposition(low_rank, excess * (probability > 0.5), probability, misfit, kinds)
 
     def describe(self) -> str:
         _, added, replaced = self.mixture.shares

@@ -1,4 +1,4 @@
-"""The model of unquantized data: noise that may grow with the light, clipped values, stripes, and flat outliers."""
+"""The model of unquantized data: noise that may follow the light, clipped values, and faults."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,54 +7,47 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.faults.screening import (
+from napari_qtrpca.auto.faults import entries
+from napari_qtrpca.auto.faults.entries import (
+    BLANK,
     CLIPPED_HIGH,
     CLIPPED_LOW,
+    DEAD_LINE,
     GAP,
+    HOT_PIXEL,
+    SPARED,
+    STUCK,
     VALUE,
-    Faults,
-    Planes,
-    refit_stripes,
-    screen,
 )
-from napari_qtrpca.auto.models import kernels
-from napari_qtrpca.auto.models.base import Belief, Decomposition
-from napari_qtrpca.auto.residuals import faint_features
+from napari_qtrpca.auto.faults.kinds import FAULT_KINDS, FaultKind, Wanted
+from napari_qtrpca.auto.faults.screening import Tile, screen
+from napari_qtrpca.auto.models.base import Belief, Decomposition, as_noisy
+from napari_qtrpca.auto.residuals import keep_flux, regained
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.observed import Observed
-from napari_qtrpca.runtime.threads import BLOCK, over_range
 
-RAREST = 1e-5
-DARKEST = 0.2  # of a plane's mean light; the variance of darker entries is taken there
-FEW_PHOTONS_DEVIATION = 3
-STRIPE_PASSES = 1, 3
+DARKEST = 0.2  # of a plane's mean light, and at most one photon: the variance of darker entries is taken there
+FEW_PHOTONS = 9  # with fewer, an entry says too little of its own variance
+RESOLUTION = 1e-7  # of float32
+SATURATED = 0.5  # the local share of clipped entries at which the clean value is past the limit
+STATE_NAMES: dict[int, FaultKind] = {HOT_PIXEL: "hot-pixels", DEAD_LINE: "dead-lines", STUCK: "stuck-values"}
+KINDS_OF_STATES = np.array(
+    [FAULT_KINDS.index(STATE_NAMES.get(state, "spikes")) for state in range(STUCK + 1)], np.uint8
+)
 
 
 @dataclass(frozen=True)
 class ValueModel:
-    """A `Model` of values. Repeats are averaged, as they share their outliers.
-
-    Attributes
-    ----------
-    rates : ndarray
-        The shares of outliers among values, and at the lower and the upper limit.
-    dark : ndarray, (planes,)
-        The least light at which the variance is taken.
-    """
+    """A `Model` of values. Repeats are averaged, as they share their outliers."""
 
     observed: Observed
-    planes: Planes
-    faults: Faults
-    rates: NDArray
-    dark: NDArray
-    origin: float
-    span: float
+    tile: Tile
     bounds: tuple[float, float]
     linear = True
 
     @classmethod
-    def of(cls, observed: Observed, bounds: tuple[float, float] | None = None) -> Self:
-        assert observed.noise
+    def of(cls, observed: Observed, wanted: Wanted, bounds: tuple[float, float] | None = None) -> Self:
         values = observed.mean.reshape(observed.planes)
         known = None if observed.known is None else observed.known.reshape(values.shape)
         present = values if known is None else values[known]
@@ -62,132 +55,123 @@ class ValueModel:
         span = max(most - least, 1e-12)
         # Far from zero, float32 has no digits left for the noise.
         origin = float(values.dtype.type(np.median(present.ravel()[:: present.size // 999 + 1])))
-        data = (values - origin).astype(np.float32, copy=False)
-        kinds = np.zeros(values.shape, np.uint8)
-        for kind, limit in zip((CLIPPED_LOW, CLIPPED_HIGH), observed.limits, strict=True):
+        data = (values - origin).astype(np.float32, order="C", copy=False)
+        states = np.zeros(values.shape, np.uint8)
+        for state, limit in zip((CLIPPED_LOW, CLIPPED_HIGH), observed.limits, strict=True):
             if least <= limit <= most:
-                kinds[values == limit] = kind
+                states[values == limit] = state
         if known is not None:
-            kinds[~known] = GAP
-            data = pyramid.filled_across(data, known)
+            states[~known], data[~known] = GAP, 0
 
-        floor, gain, offset = observed.noise.variance()
-        repeats = len(observed.data)
-        floor = np.maximum(observed.by_plane(floor) / repeats, (1e-7 * min(span, 2)) ** 2 + 1e-28)
-        terms = np.column_stack(np.broadcast_arrays(floor, gain / repeats, offset - origin)).astype(np.float32)
-        light = np.maximum(data[:, ::3].mean(axis=(1, 2)) - terms[:, 2], 0)
-        dark = np.clip(DARKEST * light, 1e-3 * gain, gain).astype(np.float32)
-        deviation = np.sqrt(terms[:, 0] + terms[:, 1] * np.maximum(light, dark))
-        planes = Planes(data, terms, deviation, np.isin(observed.channels, observed.protected))
-        # Counts cannot be negative, and without read noise light cannot lie below the dark level.
-        lowest = 0.0 if least >= 0 else -math.inf
-        lowest = max(lowest, min(offset, least)) if gain and floor.max() < 1e-3 * gain**2 else lowest
-        lowest, highest = bounds or (lowest, math.inf)
-        bounds = lowest - origin, highest - origin
-        return cls(observed, planes, Faults.none(kinds), np.full(3, 0.01), dark, origin, span, bounds)
+        noise = observed.variance(len(observed.data))
+        floor = np.maximum(noise.floor, (RESOLUTION * min(span, 2)) ** 2 + 1e-28)
+        noise = replace(noise, floor=floor, offset=noise.offset - origin)
+        light = np.maximum(data[:, ::3].mean(axis=(1, 2), keepdims=True) - noise.offset, 0)
+        dark = np.clip(DARKEST * light, 1e-3 * noise.gain, np.maximum(noise.gain, DARKEST**2 * light)).astype(
+            np.float32
+        )
+        testable = ~np.isin(observed.channels, wanted.protected)
+        tile = Tile(data, origin, states, observed.sizes, noise, dark, wanted, testable, span)
+        # Counts cannot be negative.
+        lowest, highest = bounds or (0.0 if least >= 0 else -math.inf, math.inf)
+        return cls(observed, tile, (lowest - origin, highest - origin))
+
+    @property
+    def origin(self) -> float:
+        return self.tile.origin
 
     @property
     def outlier_rate(self) -> float:
-        return float(self.rates.sum())
+        return self.tile.rate + float(np.mean(self.tile.states >= HOT_PIXEL))
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.tile.states.max() < GAP)
 
     def screened(self) -> tuple[Self, NDArray]:
-        faults, guess, rate = screen(self.planes, self.faults)
-        return replace(self, faults=faults, rates=np.r_[np.clip(rate, 1e-3, 0.3), self.rates[1:]]), guess
+        tile, guess = screen(self.tile)
+        return replace(self, tile=tile), guess
+
+    def without_detail(self) -> Self:
+        return replace(
+            self, tile=replace(self.tile, detail=None, rate=max(self.tile.rate, 0.01), most_rate=entries.COMMONEST)
+        )
 
     def smoothed(self, guess: NDArray) -> tuple[Self, Belief]:
-        # The variance of few photons must not be taken from those photons themselves.
-        gain = self.planes.terms[0, 1]
-        few_photons = np.median(self.planes.deviation) < FEW_PHOTONS_DEVIATION * gain
-        return self, Belief(pyramid.blurred(guess) if few_photons else guess)
+        noise = self.tile.noise
+        photons = self.tile.variance_at(guess[:, ::3].mean(axis=(1, 2), keepdims=True)) / (noise.gain**2 + 1e-300)
+        return self, Belief(pyramid.blurred(guess) if np.median(photons) < FEW_PHOTONS else guess)
 
-    def _weigh(self, belief: Belief, every: int = 1) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-        """The score, information and chance of being clean, and each pixel's width, on every n-th row."""
-        # By chance alone, some pixels have many outliers. That must not pass for a poor estimate.
-        rate = float(self.rates[VALUE])
-        odds = self.rates / (1 - self.rates.sum()) * [1 / self.span, 1, 1]
-        law = kernels.Law(
-            floor=self.planes.terms[:, 0].copy(),
-            gain=self.planes.terms[0, 1],
-            offset=self.planes.terms[0, 2],
-            dark=self.dark,
-            odds=np.where(self.planes.protected[:, None], 0, odds).astype(np.float32),
-            columns=self.faults.stripes[1],
-            rows=np.ascontiguousarray(self.faults.stripes[2][:, ::every]),
-            quantile=np.float32(max(0.7 - rate - 3 * math.sqrt(rate / len(self.planes.data)), 0.1)),
+    def _detail(self) -> NDArray:
+        return np.zeros_like(self.tile.data) if self.tile.detail is None else self.tile.detail
+
+    def _weighed(self, belief: Belief) -> entries.Weighed:
+        tile = self.tile
+        return entries.weigh(tile.data, tile.states, belief.mean, self._detail(), tile.mixture(belief.variance))
+
+    def learned(self, belief: Belief) -> Self:
+        return replace(self, tile=self.tile.with_rate(belief.mean, self._detail(), 1, belief.variance))
+
+    def error_variance(self, mean: NDArray) -> float:
+        residual, states, variance = entries.thinned(
+            self.tile.data - mean, self.tile.states, np.broadcast_to(self.tile.variance_at(mean), mean.shape)
         )
-        data, kinds, mean = (
-            np.ascontiguousarray(a[:, ::every]) for a in (self.planes.data, self.faults.kinds, belief.mean)
-        )
-        out = np.empty_like(data), np.empty_like(data), np.empty_like(data), np.empty_like(data[0])
-        arguments = data, kinds, mean, np.float32(belief.variance), law, *out
-        over_range(kernels.weigh, data.shape[1], BLOCK // data[:, 0].size, *arguments)
-        return out
+        tested = states == VALUE
+        return max(float(np.median(residual[tested] ** 2) / 0.455 - np.median(variance)), 0) if tested.any() else 0.0
 
     def score(self, belief: Belief) -> tuple[NDArray, NDArray]:
-        return self._weigh(belief)[:2]
+        step, variance, _ = self._weighed(belief)
+        information = np.reciprocal(variance, out=variance)
+        return np.multiply(step, information, out=step), information
 
-    def learned(self, belief: Belief, number: int) -> tuple[Self, Belief]:
-        model = self
-        if number in STRIPE_PASSES:
-            faults, mean = refit_stripes(self.planes, self.faults, belief.mean)
-            model, belief = replace(self, faults=faults), belief._replace(mean=mean)
-        every = min(self.planes.data.size // (2 * BLOCK) + 1, self.planes.data.shape[1])
-        kinds, clean = self.faults.kinds[:, ::every], model._weigh(belief, every)[2]
-        outliers = [np.sum(1 - clean, where=kinds == kind) for kind in (VALUE, CLIPPED_LOW, CLIPPED_HIGH)]
-        rates = np.array(outliers, float) / max(np.count_nonzero(kinds < GAP), 1)
-        return replace(model, rates=rates.clip(RAREST, 0.3)), belief
+    def pseudo_observations(self, belief: Belief) -> Noisy:
+        step, variance, _ = self._weighed(belief)
+        step += belief.mean
+        present = None if self.complete else np.min(self.tile.states, axis=0) < GAP
+        return as_noisy(
+            self.observed, step, variance if self.tile.noise.follows_light else variance[:, :1, :1].copy(), present
+        )
+
+    def probe(self, seen: Noisy, belief: Belief, rng: np.random.Generator) -> NDArray:
+        # The values give their variance without bias, and an estimate misses it at peaks.
+        own = replace(seen, variance=np.broadcast_to(self.tile.noise.at(seen.values), seen.values.shape))
+        return own.draw(rng) * (self.tile.states == VALUE) * self._weighed(belief).clean
 
     def log_likelihood(self, belief: Belief) -> NDArray:
         # Heavy tails keep a few outliers from deciding a comparison. A single photon is no outlier.
-        width = 4 * self.planes.deviation[:, None, None] ** 2 + 16 * self.planes.terms[0, 1] ** 2
-        return -np.log1p((self.planes.data - self.faults.offsets() - belief.mean) ** 2 / width)
+        tile = self.tile
+        width = 4 * tile.variance_at(tile.data.mean(axis=(1, 2), keepdims=True)) + 16 * tile.noise.gain**2
+        return -np.log1p((tile.data - belief.mean) ** 2 / width)
 
     def decomposition(self, belief: Belief) -> Decomposition:
-        score, information, clean, widths = self._weigh(Belief(belief.mean, 0.0))
-        low_rank, step = belief.mean.copy(), np.divide(score, information, out=score)
-        # What the prior cannot express of a whole spectrum is signal all the same.
-        significant = 2 + 12 / math.sqrt(len(step))
-        if (missed := widths > significant).any():
-            # A few photons in the dark miss by many deviations, and are still no spectrum.
-            bright = information[:, missed] * self.planes.terms[0, 1] ** 2 < 0.25
-            regained = step[:, missed] * (1 - 1 / widths[missed]) * bright
-            low_rank[:, missed] += regained
-            step[:, missed] -= regained
-        faint = faint_features(step, information, float(self.planes.terms[0, 1]))
-        low_rank[faint] += step[faint]
-        step[faint] = 0
-        self._keep_flux(low_rank, step)
-
-        outlier = clean < 0.5
-        sparse = np.subtract(self.planes.data, low_rank, out=np.zeros_like(low_rank), where=outlier)
-        if self.faults.striped:
-            stripes = self.faults.offsets()
-            stripes[outlier | (self.faults.kinds == GAP)] = 0
-            sparse += stripes
-            clean[stripes != 0] = 0
-        misfit = np.multiply(step, np.sqrt(information, out=information), out=step)
-        return Decomposition(
-            np.add(low_rank, self.origin, dtype=self.observed.data.dtype),
-            sparse,
-            np.subtract(1, clean, out=clean),
-            misfit,
+        tile, states = self.tile, self.tile.states
+        step, variance, clean = self._weighed(Belief(belief.mean, belief.variance * (tile.detail is None)))
+        missed = regained(step, variance, tile.noise, tile.sizes)
+        low_rank = belief.mean + missed
+        step -= missed
+        keep_flux(
+            low_rank,
+            step,
+            states < GAP,
+            np.maximum(tile.noise.offset, self.bounds[0]) if tile.noise.follows_light else None,
         )
-
-    def _keep_flux(self, low_rank: NDArray, step: NDArray) -> None:
-        """Make each plane's sum that of its clean entries, and keep it inside the bounds."""
-        valid = self.faults.kinds != GAP
-        count = np.maximum(np.count_nonzero(valid, axis=(1, 2)), 1)[:, None, None]
-        missing = step.sum(axis=(1, 2), keepdims=True, dtype=float) / count
-        if self.planes.terms[0, 1] and math.isfinite(self.bounds[0]):
-            dark = np.float32(max(self.bounds[0], self.planes.terms[0, 2]))
-            light = np.maximum(low_rank - dark, 0)
-            above = light.sum(axis=(1, 2), keepdims=True, dtype=float, where=valid) / count
-            scaled = (above > 0) & (np.abs(missing) < above)
-            low_rank += light * (scaled * missing / np.where(scaled, above, 1)).astype(np.float32)
-            missing = np.where(scaled, 0, missing)
-        low_rank += missing.astype(np.float32)
+        outlier = clean < 0.5
+        if (clipped := (states == CLIPPED_HIGH) & ~outlier).any():
+            np.maximum(low_rank, tile.data, out=low_rank, where=clipped & (pyramid.blurred(clipped) > SATURATED))
         low_rank.clip(*self.bounds, out=low_rank)
 
+        sparse = np.subtract(tile.data, low_rank, out=np.zeros_like(low_rank), where=outlier)
+        kinds = KINDS_OF_STATES[states]
+        if tile.stripes is not None:
+            sparse += tile.stripes
+            clean[tile.stripes != 0] = 0
+            kinds[(tile.stripes != 0) & ~outlier] = FAULT_KINDS.index("stripes")
+        low_rank = np.add(low_rank, self.origin, dtype=self.observed.data.dtype)
+        np.copyto(low_rank, self.observed.mean.reshape(low_rank.shape), where=(states == BLANK) | (states == SPARED))
+        misfit = np.divide(step, np.sqrt(variance, out=variance), out=step)
+        return Decomposition(low_rank, sparse, np.subtract(1, clean, out=clean), misfit, kinds)
+
     def describe(self) -> str:
-        clipped = {"clipped values"} if np.isin(self.faults.kinds[:, ::3], (CLIPPED_LOW, CLIPPED_HIGH)).any() else set()
-        return ", ".join(sorted(self.faults.names | clipped | ({"stripes"} if self.faults.striped else set())))
+        states = self.tile.states[:, ::3]
+        found = {"clipped values": (CLIPPED_LOW, CLIPPED_HIGH), "blank areas": (BLANK,)}
+        return ", ".join(name for name, kinds in found.items() if np.isin(states, kinds).any())

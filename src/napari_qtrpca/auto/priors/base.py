@@ -5,34 +5,13 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.options import options
 
 Effort = Literal["trial", "fast", "balanced", "best"]
-"""A trial is only good enough to compare priors."""
-
-
-class PseudoObservations(NamedTuple):
-    """The data as a clean tile plus Gaussian noise. Each plane is multiplied by its `scale`.
-
-    Attributes
-    ----------
-    values, pilot : ndarray, (planes, Y, X)
-        The noisy planes, which the prior may overwrite, and the last estimate of them.
-    variance : ndarray, (Y, X)
-        Of the noise in each scaled plane.
-    scale : ndarray, (planes, 1)
-    sizes : dict
-        The length of each axis that the planes run through, by its letter.
-    present : ndarray of bool, (Y, X), or None
-        The pixels that hold any data, if not all do.
-    """
-
-    values: NDArray
-    pilot: NDArray
-    variance: NDArray
-    scale: NDArray
-    sizes: dict[str, int]
-    present: NDArray | None
+"""A trial is only the warm-up."""
+PASSES: dict[Effort, int] = {"trial": 0, "fast": 2, "balanced": 3, "best": 3}
+"""Of each prior that can be blended."""
 
 
 class Estimate(NamedTuple):
@@ -41,7 +20,6 @@ class Estimate(NamedTuple):
     Attributes
     ----------
     mean : ndarray, (planes, Y, X)
-        No longer scaled.
     leverage : float
         The mean derivative of an entry's estimate by its own pseudo-observation. Times the noise's variance,
         it is the variance of the error (Tweedie's formula).
@@ -54,7 +32,7 @@ class Estimate(NamedTuple):
     """
 
     mean: NDArray
-    leverage: float
+    leverage: float = 0.0
     may_stop: bool = True
     singular_values: NDArray = np.zeros(0)
     rank: int = 0
@@ -68,5 +46,6 @@ class Prior:
     needs_white_noise: ClassVar[bool] = False
     """Whether the noise must have one variance, and be independent of the last estimate's error."""
 
-    def denoise(self, seen: PseudoObservations, workspace: object) -> Estimate:
+    def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
+        """Neither `seen` nor the last estimate, `pilot`, may be changed."""
         raise NotImplementedError

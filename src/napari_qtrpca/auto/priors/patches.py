@@ -1,59 +1,130 @@
-"""The image prior: few spectral components, each an image whose patches resemble their neighbours."""
+"""Patch groups on spectral components, on each plane alone, and across frames or slices."""
 
-from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior, PseudoObservations
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior
+from napari_qtrpca.auto.priors.filters import IMAGE, MOVIE
 from napari_qtrpca.denoise import multiscale
-from napari_qtrpca.denoise.groups import COVARIANCE, THRESHOLD, WIENER
-from napari_qtrpca.denoise.patches import Filter
-from napari_qtrpca.denoise.spectra import Spectra
+from napari_qtrpca.denoise.curves import SHORTEST_CURVE, denoise_curves
+from napari_qtrpca.denoise.noisy import Noisy
+from napari_qtrpca.denoise.patches import SMALLEST_SIDE, Filter
+from napari_qtrpca.denoise.spectra import leading_spectra, noise_inflation
 from napari_qtrpca.options import option, options
+from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.tensor.subspace import product
 
-FILTERS: dict[Effort, tuple[Filter, ...]] = {
-    "trial": (),
-    "fast": (Filter(THRESHOLD, 9, 32, 4, 0), Filter(COVARIANCE, 0.45, 32, 4, 0)),
-    "balanced": (
-        Filter(THRESHOLD, 9, 64),
-        Filter(WIENER, 0.6),
-        Filter(COVARIANCE, 0.4, 64),
-        Filter(COVARIANCE, 0.6),
-    ),
-    "best": (
-        Filter(THRESHOLD, 9, 64, 2, 2),
-        Filter(THRESHOLD, 9, 64, 2),
-        Filter(WIENER, 0.7, 32, 2),
-        Filter(COVARIANCE, 0.5, 32, 2),
-    ),
-}
-WARM_PASSES, STEADY_WARM_PASSES = 5, 3
-LEVERAGE_OF_FEW_BANDS = 0.035
+MOST_PLANES_ALONE = 32
+FEWEST_FRAMES = 3
+CHANNELS_TOGETHER = 4
+
+FILTERS_HELP = "How groups of patches are filtered at each scale, from the finest."
+
+
+def _mean_spectrum(noisy: NDArray, variance: NDArray, deviation: NDArray) -> NDArray:
+    """Of planes that were divided by their `deviation`, as (planes, 1, 1). A long one is denoised as a curve."""
+    precision = 1 / np.broadcast_to(variance.mean(axis=0), noisy.shape[1:]).ravel()
+    centre = noisy.reshape(len(noisy), -1) @ (precision / precision.sum())
+    if len(noisy) >= SHORTEST_CURVE:
+        error = variance.mean(axis=(1, 2)) / noisy[0].size * deviation**2
+        centre = (denoise_curves((centre * deviation)[None], error[None])[0] / deviation).astype(np.float32)
+    return centre[:, None, None]
 
 
 @options
-class Patches(Prior):
-    """Spectral components, each filtered on a Laplacian pyramid."""
+class Components(Prior):
+    """A few spectral components, each an image whose patches resemble their neighbours."""
 
-    groups: Filter | None = option("How groups of patches are filtered. A warm-up pass has none.", default=None)
+    filters: tuple[Filter, ...] = option(FILTERS_HELP, default=())
 
-    def denoise(self, seen: PseudoObservations, workspace: object) -> Estimate:
+    def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
         bands, height, width = seen.values.shape
-        spectra = workspace if isinstance(workspace, Spectra) else Spectra(seen.present)
-        noisy = seen.values.reshape(bands, -1)
-        precision = 1 / seen.variance.ravel()
-        centre = (noisy @ (precision / precision.sum()))[:, None]
+        deviation = seen.deviation
+        variance = seen.variance / deviation**2
+        noisy = seen.values / deviation
+        centre = _mean_spectrum(noisy, variance, deviation.ravel())
         noisy -= centre
-        spectra.fit(seen.values, seen.variance)
+        noisy = seen.whitened_along_c(noisy)
+        spectra = leading_spectra(
+            replace(seen, values=noisy, variance=variance), workspace if isinstance(workspace, np.ndarray) else None
+        )
         basis = spectra.basis
-        components = product(basis.T, noisy).reshape(-1, height, width)
-        pilot = product(basis.T, seen.pilot.reshape(bands, -1)) - basis.T @ centre if self.groups else components
-        components = multiscale.denoise(components, pilot.reshape(components.shape), seen.variance, self.groups, bands)
-        product(basis / seen.scale, components.reshape(len(components), -1), noisy)
-        noisy += centre / seen.scale
-        leverage = LEVERAGE_OF_FEW_BANDS * min(1, 3 / bands)
-        return Estimate(seen.values, leverage, bool(self.groups), spectra.values, spectra.rank, spectra)
+        shape = basis.shape[1], height, width
+
+        components = product(basis.T, noisy.reshape(bands, -1)).reshape(shape)
+        spread = product((basis * basis).T * np.float32(spectra.excess), variance.reshape(bands, -1))
+        spread = np.broadcast_to(spread, (len(spread), height * width)).copy().reshape(shape)
+        pixels = height * width if seen.present is None else max(int(np.count_nonzero(seen.present)), 1)
+        power = np.einsum("kyx,kyx->k", components, components / spread) / pixels
+        spread *= noise_inflation(power, bands / (pixels * seen.independence))[:, None, None].astype(np.float32)
+        guess = components
+        if self.filters:
+            analysis = seen.whitened_along_c(basis)
+            guess = product((analysis / deviation[:, 0]).T, pilot.reshape(bands, -1)) - analysis.T @ centre[:, 0]
+            guess = guess.reshape(shape)
+        components = multiscale.denoise_components(components, guess, spread, seen.spatial, self.filters, bands)
+        synthesis = seen.whitened_along_c(basis, 0.5) * deviation[:, 0]
+        mean = product(synthesis, components.reshape(len(components), -1), noisy.reshape(bands, -1)).reshape(
+            noisy.shape
+        )
+        mean += centre * deviation
+        return Estimate(
+            mean, may_stop=bool(self.filters), singular_values=spectra.values, rank=spectra.rank, workspace=basis
+        )
 
 
-def schedule(effort: Effort, steady: bool) -> list[Patches]:
-    filters = list(FILTERS[effort])
-    if steady and effort == "balanced":
-        del filters[-2]  # one pass fewer does as well
-    return [Patches()] * (STEADY_WARM_PASSES if steady else WARM_PASSES) + [Patches(each) for each in filters]
+@options
+class Planes(Prior):
+    """Each plane is an image of its own."""
+
+    filters: tuple[Filter, ...] = option(FILTERS_HELP)
+
+    def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
+        deviation = seen.deviation
+        noisy, guess, variance = seen.values / deviation, pilot / deviation, seen.variance / deviation**2
+        mean = multiscale.denoise_frames(noisy[:, None], guess[:, None], variance[:, None], seen.spatial, self.filters)
+        return Estimate(mean[:, 0] * deviation)
+
+
+@options
+class SpaceTime(Prior):
+    """Patches that run through a few frames or slices, and resemble others in the nearby ones."""
+
+    filters: tuple[Filter, ...] = option(FILTERS_HELP)
+
+    def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
+        sizes = dict.fromkeys("TZC", 1) | seen.sizes
+        order = (1, 0, 2, 3, 4) if sizes["T"] >= sizes["Z"] else (0, 1, 2, 3, 4)
+
+        def arranged(planes: NDArray) -> NDArray:
+            """As (the other axis, frames, channels, Y, X)."""
+            return planes.reshape(*sizes.values(), *planes.shape[1:]).transpose(order)
+
+        deviation = np.sqrt(np.mean(arranged(seen.deviation) ** 2, axis=(0, 1)))
+        noisy, guess = (arranged(planes) / deviation for planes in (seen.values, pilot))
+        variance = arranged(seen.variance) / deviation**2
+        mean = np.empty_like(seen.values)
+        for other, channels in np.ndindex(len(noisy), len(parts := spans(sizes["C"], CHANNELS_TOGETHER))):
+            where = other, slice(None), parts[channels]
+            found = multiscale.denoise_frames(noisy[where], guess[where], variance[where], seen.spatial, self.filters)
+            arranged(mean)[where] = found * deviation[parts[channels]]
+        return Estimate(mean)
+
+
+def on_components(effort: Effort, sizes: Mapping[str, int]) -> list[Prior]:
+    return [Components(filters) for filters in IMAGE[effort]]
+
+
+def on_planes(effort: Effort, sizes: Mapping[str, int]) -> list[Prior]:
+    planes = math.prod(size for axis, size in sizes.items() if axis not in "YX")
+    suits = 1 < planes <= MOST_PLANES_ALONE and min(sizes["Y"], sizes["X"]) >= SMALLEST_SIDE
+    return [Planes(filters) for filters in IMAGE[effort]] if suits else []
+
+
+def across_frames(effort: Effort, sizes: Mapping[str, int]) -> list[Prior]:
+    suits = max(sizes.get("T", 1), sizes.get("Z", 1)) >= FEWEST_FRAMES and min(sizes["Y"], sizes["X"]) >= SMALLEST_SIDE
+    return [SpaceTime(filters) for filters in MOVIE[effort]] if suits else []

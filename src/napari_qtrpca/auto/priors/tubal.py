@@ -1,12 +1,14 @@
 """The low-tubal-rank prior: optimal shrinkage of each Fourier slice."""
 
 import math
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior, PseudoObservations
+from napari_qtrpca.auto.priors.base import Effort, Estimate, Prior
+from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.options import option, options
 from napari_qtrpca.tensor.slices import FourierSlices
 
@@ -37,12 +39,11 @@ class Tubal(Prior):
 
     warm_up: bool = option("Whether the outliers' law is still too rough to stop on.", default=False)
 
-    def denoise(self, seen: PseudoObservations, workspace: object) -> Estimate:
+    def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
         planes, height, width = seen.values.shape
         short, long = sorted((height, width))
-        shape = (*seen.sizes.values(), height, width)
-        slices = workspace if isinstance(workspace, FourierSlices) else FourierSlices(shape, rank=4)
-        unit = math.sqrt(planes * long * seen.variance[0, 0])
+        slices = workspace if isinstance(workspace, FourierSlices) else FourierSlices(seen.shape, rank=4)
+        unit = math.sqrt(planes * long * seen.variance.flat[0])
         slices.decompose(seen.values)
         mean = slices.compose(lambda values: unit * optimal_shrinkage(values / unit, short / long)[0])
         values, weights = slices.spectrum()
@@ -52,5 +53,5 @@ class Tubal(Prior):
         return Estimate(mean.reshape(seen.values.shape), leverage, may_stop, leading, slices.rank, slices)
 
 
-def schedule(effort: Effort, steady: bool) -> list[Tubal]:
+def schedule(effort: Effort, sizes: Mapping[str, int]) -> list[Tubal]:
     return [Tubal(warm_up=number < WARM_PASSES) for number in range(PASSES[effort])]

@@ -1,0 +1,121 @@
+"""One exact value where noise allows none: blank areas, dead lines and stuck values. Arrays are one plane."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_qtrpca.denoise import pyramid
+
+THICK = 5  # pixels across that make an area of a line
+LIT_RIM = 0.75  # of the pixels around a blank area differ from it. Around the gaps between rare photons few do.
+RARE = 0.05  # a share of the other pixels at which all that touch an area belong to it
+SHORTEST_LINE = 12
+GLANCE = 2048
+LEAST_STUCK_SHARE = 0.005
+PILED = 5  # times as often as the values next to it
+FEWEST_OTHERS = 40
+SOLID = 0.75  # the local share of one value in a saturated area
+
+
+def _constant_lines(plane: NDArray, axis: int) -> NDArray:
+    """Which of the lines that run along `axis` hold one value."""
+    lines = np.moveaxis(plane, axis, -1)
+    constant = (lines[:, 0] == lines[:, -1]) & (lines[:, 0] == lines[:, lines.shape[1] // 2])
+    constant[constant] = np.ptp(lines[constant], axis=1) == 0
+    return constant & (lines.shape[1] >= SHORTEST_LINE)
+
+
+def blank_area(plane: NDArray, value: float, gap: float = 0.0) -> NDArray | None:
+    """Large connected areas of `value`, and margins of it, that border on pixels more than `gap` from it."""
+    equal = plane == value
+    if np.count_nonzero(equal) < SHORTEST_LINE or min(plane.shape) < THICK:
+        return None
+    area = ndimage.maximum_filter(ndimage.minimum_filter(equal, THICK, mode="nearest"), THICK, mode="nearest")
+    for axis in 0, 1:
+        full = equal.all(axis=axis)
+        area |= np.expand_dims(np.logical_and.accumulate(full) | np.logical_and.accumulate(full[::-1])[::-1], axis)
+    if not area.any():
+        return None
+    labels, count = ndimage.label(area)
+    rims = ndimage.maximum_filter(labels, THICK) * ~area
+    bright = (np.abs(plane - value) > gap) & (ndimage.uniform_filter((~equal).astype(np.float32), THICK) > 0.3)
+    lit = np.bincount(rims[bright], minlength=count + 1) > LIT_RIM * np.bincount(rims.ravel(), minlength=count + 1)
+    lit[0] = False
+    if not lit.any():
+        return None
+    # Corners and slanted edges are too thin for the opening.
+    rare = np.count_nonzero(equal & ~area) < RARE * np.count_nonzero(~area)
+    return ndimage.binary_dilation(lit[labels], np.ones((3, 3), bool), iterations=0 if rare else 2, mask=equal)
+
+
+def dead_lines(plane: NDArray) -> NDArray | None:
+    """Rows and columns that hold one value, which those beside them mostly lack."""
+    dead = None
+    for axis in 0, 1:
+        constant = _constant_lines(plane, axis)
+        if not constant.any() or constant.mean() > 0.5:
+            continue
+        lines, live = np.moveaxis(plane, axis, -1), np.flatnonzero(~constant)
+        places = np.flatnonzero(constant)
+        after = np.searchsorted(live, places)
+        beside = lines[live[np.clip([after - 1, after], 0, len(live) - 1)]]
+        constant[places] = np.mean(beside != lines[places], axis=2).min(axis=0) > 0.5
+        if constant.any():
+            dead = (np.zeros(plane.shape, bool) if dead is None else dead) | np.expand_dims(constant, axis)
+    return dead
+
+
+def piled_values(planes: NDArray, tested: NDArray) -> dict[int, list[float]]:
+    """For each plane that has one or two such, the values that repeat far more often than those next to them."""
+    glance = slice(None), slice(None, None, planes[0].size // GLANCE | 1)
+    values, tested = (array.reshape(len(array), -1)[glance] for array in (planes, tested))
+    glances = np.sort(np.where(tested, values, np.nan), axis=1)
+    least = max(int(LEAST_STUCK_SHARE * glances.shape[1]), 8)
+    piled = {}
+    for plane in np.flatnonzero((glances[:, least:] == glances[:, :-least]).any(axis=1)):
+        values, counts = np.unique(glances[plane][~np.isnan(glances[plane])], return_counts=True)
+        beside = ndimage.maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
+        found = (counts > least) & (counts > PILED * beside)
+        # Rare counts pile up too, but leave the other entries few values of their own.
+        varied = np.count_nonzero(~found) > min(FEWEST_OTHERS, counts[~found].sum() / 3)
+        if 0 < np.count_nonzero(found) <= 2 and varied:
+            piled[int(plane)] = values[found].tolist()
+    return piled
+
+
+def _hides_a_picture(plane: NDArray, others: NDArray, evenness: float) -> bool:
+    """Whether the few `others` are samples of a picture, rather than rare counts among zeros."""
+    pairs = others[:, 1:] & others[:, :-1]
+    left, right = plane[:, :-1][pairs], plane[:, 1:][pairs]
+    return bool(evenness > 0.8 and len(left) > FEWEST_OTHERS and np.var(left - right) < 0.25 * np.var(left + right))
+
+
+def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation: float) -> NDArray:
+    """The entries at one of the piled `values` that are scattered with no regard to the scene.
+
+    Clipping piles up the lowest or highest value too, but only where the scene comes near it.
+    """
+    others = tested & ~np.isin(plane, values)
+    [scene] = pyramid.blurred(pyramid.filled(plane[None], others[None]))
+    stuck = np.zeros(plane.shape, bool)
+    for value in values:
+        equal = tested & (plane == value)
+        solid = 1 - (1 - SOLID) * (1 - equal.mean()) ** 2
+        scattered = equal & (pyramid.blurred(pyramid.blurred(equal[None]))[0] < solid)
+        distance = np.abs(scene - value)
+        far = distance >= np.quantile(distance[tested], 0.75)
+        if np.count_nonzero(scattered & far) < np.count_nonzero(equal) / 12 or not (others & far).any():
+            continue
+        if equal.sum() > others.sum() and not _hides_a_picture(plane, others, equal[far].mean() / equal[tested].mean()):
+            continue
+        if np.mean(distance[equal] ** 2) < np.mean((plane - scene)[others] ** 2):
+            continue
+        if np.quantile(plane[others], 0.002) < value < np.quantile(plane[others], 0.998):
+            stuck |= equal
+            continue
+        gaps = np.abs(plane[others & far] - value)
+        nearest, typical = np.quantile(gaps, [0.02, 0.5])
+        # The tail that noise piles up at a limit is no larger than its last stretch before the limit.
+        if nearest > typical / 4 and np.count_nonzero(equal & far) > 2 * np.count_nonzero(gaps < typical / 2):
+            stuck |= scattered & (distance > min(2 * deviation, typical / 4))
+    return stuck

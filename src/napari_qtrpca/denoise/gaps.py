@@ -1,0 +1,44 @@
+"""Filling gaps before any estimate exists."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_qtrpca.denoise import pyramid
+
+REACH = 6  # planes either way that predict a plane
+FITTED_PIXELS = 4096
+SAMPLES_A_PREDICTOR = 10
+
+
+def _prediction(planes: NDArray, plane: int, known: NDArray) -> NDArray | None:
+    """The regression of a plane's known pixels on the planes around it."""
+    picks = np.flatnonzero(known)
+    picks = picks[:: len(picks) // FITTED_PIXELS + 1]
+    reach = min(REACH, len(picks) // (2 * SAMPLES_A_PREDICTOR))
+    first = max(min(plane - reach, len(planes) - 2 * reach - 1), 0)
+    near = planes[first : first + 2 * reach + 1].reshape(-1, known.size)
+    if len(near) < 2:
+        return None
+    samples = near[:, picks].astype(float)
+    samples -= samples.mean(axis=1, keepdims=True)
+    # Spikes are still in the data.
+    sizes = np.max(np.abs(samples) / (np.quantile(np.abs(samples), 0.9, axis=1, keepdims=True) + 1e-30), axis=0)
+    samples /= np.maximum(sizes / 2, 1) ** 2
+    moments = samples @ samples.T
+    column = np.linalg.solve(moments + np.diag(1e-6 * np.diag(moments) + 1e-30), np.arange(len(near)) == plane - first)
+    weights = -column / column[plane - first]
+    weights[plane - first] = 0
+    return (weights.astype(np.float32) @ near).reshape(known.shape)
+
+
+def filled_across(stack: NDArray, known: NDArray) -> NDArray:
+    """Each gap of (planes, Y, X) as the planes around it predict, corrected by the nearest known pixels."""
+    gappy = np.flatnonzero(~known.all(axis=(1, 2)))
+    result = stack.copy()
+    result[gappy] = pyramid.filled(stack[gappy], known[gappy])
+    for plane in np.flatnonzero((~known & known.any(axis=0)).any(axis=(1, 2)) & known.any(axis=(1, 2))):
+        prediction = _prediction(result, int(plane), known[plane])
+        if prediction is not None:
+            rest = pyramid.filled((stack[plane] - prediction)[None], known[plane][None])
+            np.copyto(result[plane], prediction + pyramid.blurred(rest)[0], where=~known[plane])
+    return result

@@ -1,0 +1,168 @@
+"""The priors' weights, by Stein's unbiased estimate of the risk (Ramani, Blu and Unser 2008)."""
+
+import functools
+import math
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from napari_qtrpca.auto import loop
+from napari_qtrpca.auto.priors import BLENDED, PRIORS
+from napari_qtrpca.auto.priors.patches import Components
+from napari_qtrpca.denoise.noisy import Noisy
+from napari_qtrpca.observation.copies import without_copies
+from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.runtime.threads import parallel_map
+
+TRIAL_ENTRIES = 1 << 16
+SHORTEST_SIDE = 32
+PROBE = 0.3  # deviations of the noise: large enough to cross a hard threshold often
+DOUBT = 0.1  # the relative error allowed for in the variance
+LONG_TAILS = 0.15  # a correlated noise reaches farther than its measured lags, by this power of its redundancy
+KEEPS_MOST = 0.3  # of the noise
+MOST_UNRELATED, FEWEST_A_BAND = 8, 4000  # channels, and entries
+FULL_SEARCH = 2.5  # on the odds of space-time groups, which gain far more than others from the passes of a real run
+CHEAP = "smooth", "none"
+LATE = "patches", "space-time"  # their first pass says little of their last
+PASS_SHARES = 1.0, 3.0  # the second pass stands for all the later ones
+HOPELESS = 0.02  # a weight at which a prior leaves the trial
+WORTH_ITS_TIME = 0.015  # the share of the error that a prior must take away to be kept
+
+
+class Risk(NamedTuple):
+    """The squared error of a blend, up to a constant: ``w @ gram @ w + 2 * w @ optimism``.
+
+    `optimism` is the covariance of each estimate with the noise.
+    """
+
+    gram: NDArray
+    optimism: NDArray
+
+    def of(self, weights: NDArray) -> float:
+        return float(weights @ self.gram @ weights + 2 * weights @ self.optimism)
+
+    def plus(self, other: "Risk", factor: float = 1.0) -> "Risk":
+        return Risk(self.gram + factor * other.gram, self.optimism + factor * other.optimism)
+
+    def among(self, used: NDArray) -> "Risk":
+        return Risk(self.gram[np.ix_(used, used)], self.optimism[used])
+
+    def best(self, used: NDArray) -> NDArray:
+        """The weights of least risk that are not negative, add up to 1, and are 0 where not `used`."""
+        # On the simplex, the linear term is a quadratic one too, and a constant makes the form positive.
+        optimism = self.optimism[used]
+        form = self.gram[np.ix_(used, used)] + optimism[:, None] + optimism
+        form = form / (np.abs(form).max() + 1e-300) + 10
+        values, vectors = np.linalg.eigh(form)
+        values = np.maximum(values, 1e-12)
+        found = nnls((vectors * np.sqrt(values)).T, vectors.sum(axis=0) / np.sqrt(values), maxiter=1000)[0]
+        weights = np.zeros(len(used))
+        weights[used] = found / found.sum()
+        return weights
+
+    def pruned(self, costly: NDArray) -> NDArray:
+        """The best weights, without the `costly` priors that hardly lower the risk."""
+        weights = self.best(np.ones(len(self.optimism), bool))
+        limit = self.of(weights) + WORTH_ITS_TIME * max(float(weights @ self.optimism), 0)
+        while np.count_nonzero(weights * costly) > 1:
+            fewer = min(
+                (
+                    self.best((weights > 0) & (np.arange(len(weights)) != out))
+                    for out in np.flatnonzero(weights * costly)
+                ),
+                key=self.of,
+            )
+            if self.of(fewer) > limit:
+                break
+            weights = fewer
+        return weights
+
+
+def _spread_out(size: int, wanted: int) -> NDArray:
+    """About `wanted` indices: all of them, the middle ones, or two runs apart."""
+    if size <= 1.25 * wanted:
+        return np.arange(size)
+    runs = 1 + (wanted >= 2 * SHORTEST_SIDE)
+    return np.concatenate(
+        [np.arange(wanted // runs) + (2 * run + 1) * size // (2 * runs) - wanted // runs // 2 for run in range(runs)]
+    )
+
+
+def _trial_window(sample: Observed) -> Observed:
+    planes, height, width = sample.planes
+    pixels = max(TRIAL_ENTRIES // planes, SHORTEST_SIDE**2)
+    rows = _spread_out(height, max(math.isqrt(pixels), pixels // width))
+    window = sample.window(rows, _spread_out(width, pixels // len(rows)))
+    return window if window.known_planes.mean() >= 0.5 * sample.known_planes.mean() else sample
+
+
+def _risks(seen: Noisy, probe: NDArray, plain: NDArray, probed: NDArray, bands: int) -> list[Risk]:
+    """For each of the `bands`, which run fastest among the planes. Each plane counts in units of its own noise."""
+
+    def by_band(estimates: NDArray) -> NDArray:
+        standard = (estimates / seen.deviation).reshape(len(estimates), -1, bands, seen.values[0].size)
+        return standard.transpose(2, 0, 1, 3).reshape(bands, len(estimates), -1).astype(float)
+
+    # A gap holds only the last estimate, which is no judge of the next.
+    misfit = by_band((plain - seen.values) * (probe != 0))
+    optimism = np.einsum("bki,bi->bk", by_band(probed - plain), by_band(probe[None])[:, 0]) / PROBE
+    # A variance that was measured a little low would speak for keeping that share of the noise.
+    optimism *= (1 + DOUBT * optimism / misfit.shape[2]) * seen.independence**-LONG_TAILS
+    # The estimate that fills the gaps holds noise too, which the probe does not reach.
+    probed_share = np.mean(probe != 0, where=np.any(probe, axis=0)) if probe.any() else 1
+    return list(map(Risk, misfit @ misfit.mT, optimism / probed_share))
+
+
+def _summed(risks: list[Risk]) -> Risk:
+    return functools.reduce(Risk.plus, risks)
+
+
+def _trial(window: Observed, bands: int) -> tuple[list[str], list[Risk]]:
+    """Run each prior once plainly and once with a probe drawn from the noise. Gives those that are of any use."""
+    warm = loop.last_pass(window, [{"patches": 1.0}], "trial")
+    seen = warm.model.pseudo_observations(warm.belief)
+    probe = warm.model.probe(seen, warm.belief, np.random.default_rng(0))
+    inputs = seen, seen.with_values(seen.values + np.float32(PROBE) * probe)
+    pilots = parallel_map(lambda each: Components().denoise(each, warm.belief.mean, warm.workspace).mean, inputs)
+    sizes = seen.sizes | dict(zip("YX", seen.values.shape[1:], strict=True))
+    schedules = {name: passes for name in BLENDED if (passes := PRIORS[name]("fast", sizes))}
+    names = list(schedules)
+    totals = [Risk(np.zeros((len(names),) * 2), np.zeros(len(names)))] * bands
+    for stage, share in enumerate(PASS_SHARES):
+        jobs = [(schedules[name][stage], *pair) for name in names for pair in zip(inputs, pilots, strict=True)]
+        means = np.stack(parallel_map(lambda job: job[0].denoise(job[1], job[2], warm.workspace).mean, jobs))
+        # A prior that only shines with another's pilot would be left without it, so the passes are judged together.
+        risks = _risks(seen, probe, means[::2], means[1::2], bands)
+        totals = [total.plus(risk, share) for total, risk in zip(totals, risks, strict=True)]
+        weights = np.stack([total.best(np.ones(len(names), bool)) for total in totals], axis=1)
+        of_planes = np.tile(weights, len(seen.values) // bands).astype(np.float32)
+        pilots = [np.einsum("kp,kpyx->pyx", of_planes, means[run::2]) for run in range(2)]
+        stays = (weights.max(axis=1) > HOPELESS) | np.isin(names, LATE + CHEAP)
+        names, totals = list(compress(names, stays)), [total.among(stays) for total in totals]
+    return names, totals
+
+
+def _weights(names: list[str], risk: Risk) -> NDArray:
+    # Where any prior removes most of the noise, only a variance that is too low can speak for keeping some.
+    allowed = (np.array(names) != "none") | (risk.optimism.min() >= KEEPS_MOST * risk.optimism.max())
+    weights = np.zeros(len(names))
+    weights[allowed] = risk.among(allowed).pruned(~np.isin(names, CHEAP)[allowed])
+    weights[np.array(names) == "space-time"] *= FULL_SEARCH
+    return weights / weights.sum()
+
+
+def choose_blends(sample: Observed) -> list[dict[str, float]]:
+    """One blend for all of one problem, or one for each of a few unrelated channels."""
+    window = without_copies(_trial_window(sample)).observed
+    bands = window.sizes.get("C", 1)
+    few = bands <= MOST_UNRELATED and bands == sample.sizes.get("C") and window.mean.size >= FEWEST_A_BAND * bands
+    names, risks = _trial(window, bands if few else 1)
+    shared = _weights(names, _summed(risks))
+    unrelated = few and dict(zip(names, shared, strict=True)).get("planes", 0) > 0.5
+    return [
+        {names[n]: round(float(weights[n]), 2) for n in np.argsort(-weights) if weights[n] > HOPELESS}
+        for weights in ([_weights(names, risk) for risk in risks] if unrelated else [shared])
+    ]

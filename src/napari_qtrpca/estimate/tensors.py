@@ -1,0 +1,68 @@
+"""Unquantized tensors of low tubal rank. They need not be smooth, so their finest details are not their noise."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from napari_qtrpca.estimate.priors import is_tubal, may_be_tubal, quick_fit
+from napari_qtrpca.observation import Noise
+from napari_qtrpca.observation.noise import fitted_law
+from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.observation.variance import Variance
+from napari_qtrpca.optimize.admm import split_exactly
+from napari_qtrpca.tensor.slices import FourierSlices
+
+MOST_REFITS = 8
+SETTLED = 0.8  # of the last variance
+MEDIAN_SIZE = 0.6745  # of unit noise
+EXACT_STEPS = 80
+EXACT_TOLERANCE = 1e-5
+MOST_EXACT_FREEDOM = 0.85  # of the entries; a split that needs more numbers than this could fit noise as well
+
+
+def _freedom(rank: int, height: int, width: int) -> float:
+    """The share of a tensor's entries that its factors have."""
+    return rank * (height + width - rank) / (height * width)
+
+
+def noise_of_tensor(sample: Observed, given: Noise | None) -> Noise | None:
+    """The noise that a low tubal rank leaves, if that is what the sample has."""
+    if not may_be_tubal(sample):
+        return None
+    typical = float(np.mean(sample.variance().at(sample.mean.reshape(sample.planes)))) + 1e-14
+    noise = fitted_law(given, Variance(np.array([typical])))
+    if not is_tubal(replace(sample, noise=noise)):
+        return None
+    for _ in range(MOST_REFITS):
+        fit = quick_fit(replace(sample, noise=noise), tubal=True)
+        residual = (sample.mean.reshape(sample.planes) - fit.model.origin - fit.belief.mean)[sample.known_planes]
+        left = max(1 - _freedom(fit.rank, *sample.shape[-2:]), 0.3)
+        variance = (float(np.median(np.abs(residual))) / MEDIAN_SIZE) ** 2 * len(sample.data) / left
+        settled = variance > SETTLED * noise.variance().floor[0]
+        noise = fitted_law(given, Variance(np.array([max(variance, 1e-14)])))
+        if settled:
+            break
+    return noise
+
+
+def splits_exactly(problem: Observed) -> bool:
+    """Whether TRPCA (Lu et al. 2016) finds a low tubal rank and sparse outliers with nothing left over."""
+    if problem.quantizer or not may_be_tubal(problem):
+        return False
+    planes, height, width = problem.planes
+    data = np.ascontiguousarray(problem.mean)
+    slices = FourierSlices(problem.shape, data.dtype)
+    steps = split_exactly(data, problem.known, [slices], [(max(height, width) * planes) ** 0.5])
+    for state in islice(steps, EXACT_STEPS):
+        if _freedom(slices.rank, height, width) > MOST_EXACT_FREEDOM:
+            return False
+        if state.residual < EXACT_TOLERANCE:
+            break
+    known = problem.known_planes.ravel()
+    outliers = np.mean(np.abs(state.sparse[known]) > 100 * EXACT_TOLERANCE * data.std())
+    return bool(
+        slices.rank
+        and _freedom(slices.rank, height, width) + outliers < MOST_EXACT_FREEDOM * known.mean()
+        and outliers < 0.5
+    )

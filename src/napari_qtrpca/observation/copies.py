@@ -1,0 +1,50 @@
+"""Bands and frames that are copies of others. They share their noise, so averaging them gains nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_qtrpca.observation.observed import Observed
+
+GLANCE = 512
+FEWEST_CHANGES = 24  # from entry to entry in a glance; planes with fewer can be equal by chance
+
+
+class Originals(NamedTuple):
+    """A tile without its copies, and for each tube axis the place in it of each of the whole tile's planes."""
+
+    observed: Observed
+    places: tuple[NDArray, ...]
+
+    def with_copies(self, part: NDArray) -> NDArray:
+        """A result for `observed`, in the shape of the whole tile."""
+        part = part.reshape(self.observed.shape)
+        for axis, places in enumerate(self.places):
+            part = part if len(places) == part.shape[axis] else part.take(places, axis)
+        return part
+
+
+def _first_equals(observed: Observed, axis: int) -> NDArray:
+    """For each place along a tube axis, the first that holds the same data."""
+    arrays = [np.moveaxis(array, axis + 1, 0) for array in (observed.data, observed.valid) if array is not None]
+    size = arrays[0][0].size
+    picks = np.unravel_index(np.arange(0, size, size // GLANCE | 1), arrays[0].shape[1:])
+    glances = np.moveaxis(arrays[0], 0, -1)[picks].T
+    rich = np.count_nonzero(np.diff(glances, axis=1), axis=1) >= FEWEST_CHANGES
+    firsts = np.arange(len(glances))
+    seen: dict[bytes, int] = {}
+    for place in np.flatnonzero(rich):
+        first = seen.setdefault(glances[place].tobytes(), int(place))
+        if first != place and all(np.array_equal(array[place], array[first]) for array in arrays):
+            firsts[place] = first
+    return firsts
+
+
+def without_copies(observed: Observed) -> Originals:
+    places = []
+    for axis in range(len(observed.shape) - 2):
+        kept, inverse = np.unique(_first_equals(observed, axis), return_inverse=True)
+        observed = observed if len(kept) == len(inverse) else observed.along(axis, kept)
+        places.append(inverse)
+    return Originals(observed, tuple(places))

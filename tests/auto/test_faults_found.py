@@ -1,0 +1,192 @@
+"""Each kind of instrument fault is found and counted, and the options say which are removed."""
+
+import numpy as np
+import pytest
+
+import napari_qtrpca as q
+from scenes import cube, noisy, rms, spectra, texture
+
+TRUTH = cube(16, 48, 56)
+DEVIATION = 0.02
+FAST = q.Auto("fast", "patches")
+PLACES = {
+    "spikes": (np.array([2, 7, 12]), np.array([5, 22, 40]), np.array([30, 9, 44])),
+    "hot-pixels": np.s_[:, 14, 36],
+    "stripes": np.s_[4, :, 20],
+    "dead-lines": np.s_[9, 30],
+    "stuck-values": (14, *np.nonzero(np.random.default_rng(0).random(TRUTH.shape[1:]) < 0.2)),
+}
+
+
+def with_faults(*kinds):
+    data = noisy(TRUTH, DEVIATION)
+    for kind in kinds:
+        if kind in ("dead-lines", "stuck-values"):
+            data[PLACES[kind]] = 0 if kind == "dead-lines" else 1.5
+        else:
+            data[PLACES[kind]] += 0.15 if kind == "stripes" else 0.8
+    return data
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_each_kind_is_mended_and_counted_under_its_own_name(kind):
+    result = q.recover(with_faults(kind), FAST)
+
+    place = PLACES[kind]
+    assert result.report.faults == {kind: TRUTH[place].size}
+    assert np.count_nonzero(result.sparse) == TRUTH[place].size
+    assert rms(result.low_rank[place], TRUTH[place]) < 1.25 * DEVIATION
+
+
+@pytest.mark.parametrize("kind", PLACES)
+def test_only_the_kind_that_is_asked_for_is_removed(kind):
+    result = q.recover(with_faults(*PLACES), q.Auto("fast", "patches", remove=kind))
+
+    assert set(result.report.faults) == {kind}
+    assert np.mean(result.sparse[PLACES[kind]] != 0) > 0.95
+    assert result.report.faults[kind] == np.count_nonzero(result.sparse)
+
+
+@pytest.mark.parametrize("kind", ["hot-pixels", "stripes", "dead-lines"])
+def test_a_kind_that_is_left_out_is_not_removed_under_another_name(kind):
+    others = [other for other in PLACES if other != kind]
+
+    result = q.recover(with_faults(kind), q.Auto("fast", "patches", remove=others))
+
+    assert np.mean(result.sparse[PLACES[kind]] != 0) < 0.1
+
+
+@pytest.mark.parametrize("tile", ["whole", 32])
+def test_the_counts_of_all_kinds_add_up_to_the_sparse_part(tile):
+    result = q.recover(with_faults(*PLACES), FAST, tile=tile)
+
+    assert set(result.report.faults) == set(PLACES)
+    assert sum(result.report.faults.values()) == np.count_nonzero(result.sparse)
+
+
+@pytest.mark.parametrize("nothing", ["none", []])
+def test_removing_none_only_denoises(nothing):
+    result = q.recover(with_faults(*PLACES), q.Auto("fast", "patches", remove=nothing))
+
+    assert result.report.faults == {}
+    assert not result.sparse.any()
+    assert rms(result.low_rank[:2, 20:], TRUTH[:2, 20:]) < 0.6 * DEVIATION
+
+
+@pytest.mark.parametrize(
+    "options", [{"remove": "dust"}, {"remove": ["none", "spikes"]}, {"widest_spike": 0}, {"widest_spike": 10_000}]
+)
+def test_a_bad_option_is_named(options):
+    with pytest.raises(q.InputError, match=next(iter(options))):
+        q.Auto(**options)
+
+
+def test_spikes_of_one_to_several_bands_go_up_to_the_widest():
+    truth = cube(60, 24, 28)
+    data, runs = noisy(truth, DEVIATION), {width: np.s_[20 : 20 + width, 2 + 2 * width, 9] for width in (1, 2, 4, 8)}
+    for run in runs.values():
+        data[run] += 1
+
+    free, narrow = (q.recover(data, q.Auto("fast", "patches", **options)) for options in ({}, {"widest_spike": 2}))
+
+    assert [width for width, run in runs.items() if free.sparse[run].all()] == [1, 2, 4, 8]
+    assert [width for width, run in runs.items() if narrow.sparse[run].any()] == [1, 2]
+
+
+def test_a_spike_and_a_dip_in_one_pixel_both_go():
+    data = noisy(TRUTH, DEVIATION)
+    data[[0, 12], 20, 20] += 5, -5
+
+    assert q.recover(data, FAST).sparse[[0, 12], 20, 20] == pytest.approx([5, -5], abs=0.1)
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_stripe_that_all_bands_share_goes(columns):
+    data, stripe = noisy(TRUTH, DEVIATION), np.s_[:, :, 20 : 20 + columns]
+    data[stripe] += 0.15 * columns
+
+    assert rms(q.recover(data, FAST).low_rank[stripe], TRUTH[stripe]) < 0.15 / 4
+
+
+def test_only_positive_spares_dips():
+    data = noisy(TRUTH, DEVIATION)
+    data[3, 10, 10] += 0.7
+    data[8, 30, 30] -= 0.7
+
+    both, positive = (q.recover(data, q.Auto("fast", "patches", only_positive=only)).sparse for only in (False, True))
+
+    assert (both[3, 10, 10], both[8, 30, 30]) == pytest.approx((0.7, -0.7), abs=0.08)
+    assert positive[3, 10, 10] == pytest.approx(0.7, abs=0.08)
+    assert positive.min() == 0
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((1, 1), "TYX"), ((1, 2), "CYX"), ((2, 2), "CYX")], ids=str)
+def test_hot_pixels_go_alone_and_in_clusters(shape, axes):
+    data, cluster = noisy(TRUTH, DEVIATION), np.s_[:, 20 : 20 + shape[0], 30 : 30 + shape[1]]
+    data[cluster] += np.random.default_rng(0).uniform(0.7, 1.3, shape)
+
+    result = q.recover(data, FAST, axes=axes)
+
+    assert rms(result.low_rank[cluster], TRUTH[cluster]) < 0.05
+
+
+@pytest.mark.parametrize("share", [0.3, 0.7])
+@pytest.mark.parametrize("values", [(0,), (0, 1)], ids=["pepper", "salt and pepper"])
+def test_a_band_with_many_stuck_values_is_mended(share, values):
+    rng, data = np.random.default_rng(0), noisy(TRUTH, DEVIATION)
+    stuck = rng.random(TRUTH.shape[1:]) < share
+    data[6, stuck] = rng.choice(values, stuck.sum())
+
+    result = q.recover(data, FAST)
+
+    assert rms(result.low_rank[6], TRUTH[6]) < 0.6 * DEVIATION
+    assert result.report.faults["stuck-values"] == pytest.approx(stuck.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 5])
+def test_bands_of_rows_that_move_from_frame_to_frame_go(rows):
+    rng = np.random.default_rng(0)
+    truth = cube(1, 48, 56) + 0.03 * texture(16, 48, 56, width=4)
+    bands = np.zeros_like(truth)
+    for frame, top in enumerate(rng.integers(2, 40, len(truth))):
+        bands[frame, top : top + rows] = rng.choice([-0.15, 0.15])
+
+    result = q.recover(noisy(truth + bands, DEVIATION), FAST, axes="TYX")
+
+    assert rms(result.low_rank[bands != 0], truth[bands != 0]) < DEVIATION
+    assert set(result.report.faults) == {"stripes"}
+
+
+@pytest.mark.parametrize("axes", ["XC", "TC"])
+def test_a_table_of_spectra_is_denoised_and_loses_its_cosmic_rays(axes):
+    rng, truth = np.random.default_rng(0), spectra()
+    rays = np.zeros_like(truth)
+    for row, band in zip(rng.choice(120, 20, replace=False), rng.integers(0, 196, 20), strict=True):
+        rays[row, band : band + rng.integers(1, 4)] = rng.uniform(100, 500)
+
+    result = q.recover(noisy(truth + rays, 5), q.Auto("fast"), axes=axes)
+
+    assert np.mean(result.sparse[rays > 0] > 0) > 0.9
+    assert np.count_nonzero(result.sparse[rays == 0]) <= 5
+    assert rms(result.low_rank, truth) < 2
+
+
+def test_a_bare_table_is_not_destriped_as_a_picture():
+    truth = spectra()
+
+    result = q.recover(noisy(truth, 5), q.Auto("fast"))
+
+    assert result.report.faults == {}
+    assert rms(result.low_rank, truth) < 5
+
+
+def test_masking_the_true_corruption_leaves_no_band_noisy():
+    rng = np.random.default_rng(0)
+    mask = rng.random(TRUTH.shape) < np.where(np.arange(16) % 3, 0, np.linspace(0.1, 0.7, 16))[:, None, None]
+    mask[4:8] |= rng.random((4, 1, 56)) < 0.3
+    data = np.where(mask, rng.integers(0, 2, TRUTH.shape), noisy(TRUTH, 0.05))
+
+    result = q.recover(data, FAST, mask=mask)
+
+    assert max(map(rms, result.low_rank, TRUTH)) < 0.02
+    assert not result.sparse[mask].any()

@@ -1,0 +1,134 @@
+"""What looks like a fault and is real stays, and so do blank margins."""
+
+import numpy as np
+import pytest
+
+import napari_qtrpca as q
+from scenes import cube, kept, noisy, rms, spot
+
+TRUTH = cube(16, 48, 56)
+DEVIATION = 0.02
+FAST = q.Auto("fast", "patches")
+Y, X = np.indices(TRUTH.shape[1:])
+
+
+def test_a_clean_scene_has_no_faults():
+    for seed in range(3):
+        assert q.recover(noisy(cube(seed=seed), DEVIATION, seed), FAST).report.faults == {}
+
+
+@pytest.mark.parametrize("side", [1, 2])
+@pytest.mark.parametrize("width", [3, 7])
+def test_a_broad_peak_of_a_small_object_stays(width, side):
+    truth = cube(80, 24, 28)
+    peak = np.zeros_like(truth)
+    peak[:, 10 : 10 + side, 12 : 12 + side] = np.exp(-(((np.arange(80) - 40) / width) ** 2) / 2)[:, None, None]
+
+    result = q.recover(noisy(truth + peak, DEVIATION), FAST)
+
+    assert not result.sparse[peak > 0.01].any()
+    assert kept(result.low_rank - truth, peak) > 0.9
+
+
+@pytest.mark.parametrize("side", [1, 3])
+def test_a_rare_material_keeps_its_spectrum(side):
+    truth, target = cube(40, 32, 36), np.s_[:, 14 : 14 + side, 20 : 20 + side]
+    truth[target] = (0.6 + 0.35 * np.sin(np.arange(40) / 3))[:, None, None]
+
+    result = q.recover(noisy(truth, DEVIATION), FAST)
+
+    assert not result.sparse[target].any()
+    assert rms(result.low_rank[target], truth[target]) < 0.15 * rms(cube(40, 32, 36)[target], truth[target])
+
+
+@pytest.mark.parametrize("planes", [1, 8])
+@pytest.mark.parametrize("width", [0.8, 1.3])
+def test_diffraction_limited_spots_stay_though_each_is_in_one_frame(width, planes):
+    rng = np.random.default_rng(0)
+    places = rng.uniform(4, 44, (planes, 6, 2))
+    spots = 300 * np.array([sum(spot((48, 48), *place, width) for place in frame) for frame in places])
+
+    result = q.recover(rng.poisson(20 + spots), q.Auto("fast"), axes="TYX")
+
+    assert result.report.faults == {}
+    assert kept(result.low_rank - 20, spots) > 0.9
+
+
+@pytest.mark.parametrize("planes", [1, 8])
+@pytest.mark.parametrize(
+    "pattern",
+    [X % 2, X % 8 == 3, np.sin(Y * 1.1), (X + Y) % 2, (X // 4 + Y // 4) % 2, (X % 10 == 4) | (Y % 10 == 4)],
+    ids=["finest grating", "thin lines", "sine", "finest checkerboard", "checkerboard", "grid"],
+)
+def test_a_periodic_scene_is_neither_stripes_nor_noise(pattern, planes):
+    truth = 0.3 * cube(planes) + 0.4 * pattern
+
+    result = q.recover(noisy(truth, DEVIATION), FAST)
+
+    assert result.report.outlier_share < 3e-3
+    assert rms(result.low_rank, truth) < DEVIATION
+
+
+def test_bright_spots_keep_their_peaks():
+    places = np.random.default_rng(0).uniform(0, 96, (25, 2))
+    truth = 100 + 2000 * sum(spot((96, 96), *place, 1.2) for place in places)
+
+    assert q.recover(noisy(truth, 5), FAST).report.faults == {}
+
+
+@pytest.mark.parametrize("bands", [np.s_[:], np.s_[5]], ids=["all bands", "one band"])
+def test_a_line_whose_strength_varies_smoothly_stays(bands):
+    line = np.zeros_like(TRUTH)
+    line[bands, :, 25] = 0.3 + 0.2 * np.sin(np.arange(48) / 7)
+
+    result = q.recover(noisy(TRUTH + line, DEVIATION), FAST)
+
+    assert result.report.faults == {}
+    assert kept(result.low_rank - TRUTH, line) > 0.9
+
+
+@pytest.mark.parametrize(
+    "image",
+    [TRUTH, TRUTH[:1], X + 0.5 * Y, 200.0 * (np.hypot(X - 25, Y - 20) < 12), 100.0 * ((X // 7 + Y // 5) % 3)],
+    ids=["cube", "plane", "ramp", "disc", "tiles"],
+)
+def test_an_image_with_no_noise_passes_through(image):
+    result = q.recover(image)
+
+    assert result.report.faults == {}
+    assert np.abs(result.low_rank - image).max() < 0.02 * np.ptp(image)
+
+
+def margins(kind):
+    shift = np.arange(len(TRUTH))[:, None, None]
+    blank = {
+        "stitched": (X >= 36) & (Y < 20),
+        "rectified": X + Y // 2 < 22,
+        "registered": (shift > X) | (shift % 5 > Y),
+    }
+    return np.broadcast_to(blank[kind], TRUTH.shape)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("stitched", 0), ("stitched", 65535), ("rectified", 0), ("registered", 0), ("registered", -9999)],
+)
+def test_blank_margins_stay_out_of_the_fit_and_come_back_as_they_were(kind, value):
+    truth, blank = 200 + 1000 * TRUTH, margins(kind)
+
+    result = q.recover(np.where(blank, value, noisy(truth, 20)), FAST, axes="TYX" if kind == "registered" else "CYX")
+
+    assert np.count_nonzero(result.low_rank[blank] != value) == 0
+    assert not result.sparse[blank].any()
+    assert np.mean(result.report.estimated.noise.scale) == pytest.approx(20, rel=0.1)
+    assert rms(result.low_rank[~blank], truth[~blank]) < 9
+
+
+def test_a_dark_background_is_not_blank():
+    truth = np.where(X < 28, 30 * TRUTH, 0.03)
+
+    result = q.recover(np.random.default_rng(0).poisson(truth), FAST)
+
+    assert result.report.faults == {}
+    assert result.low_rank[..., 36:].mean() == pytest.approx(0.03, abs=0.01)
+    assert rms(result.low_rank[..., 36:], 0.03) < 0.04
