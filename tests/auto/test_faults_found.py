@@ -190,3 +190,29 @@ def test_masking_the_true_corruption_leaves_no_band_noisy():
 
     assert max(map(rms, result.low_rank, TRUTH)) < 0.02
     assert not result.sparse[mask].any()
+
+
+def test_an_exact_tensor_keeps_its_outliers_if_none_are_to_be_removed():
+    data = q.simulate.low_rank_tensor((10, 40, 40), 2) + q.simulate.outliers((10, 40, 40), 0.05)
+
+    assert not q.recover(data, q.Auto("fast", remove="none"), axes="CYX").sparse.any()
+    with pytest.raises(q.InputError, match="exact"):
+        q.recover(data, q.Auto(prior="exact", remove="none"), axes="CYX")
+
+
+def test_a_band_that_copies_another_can_be_protected():
+    data = with_faults("spikes")
+    data[3] = data[2]
+
+    assert not q.recover(data, q.Auto("fast", "patches", protect=[3])).sparse[3].any()
+
+
+@pytest.mark.parametrize("value", [np.nan, 0.5])
+def test_an_empty_band_in_the_middle_does_not_choose_for_the_others(value):
+    truth = cube(3, 32, 32)[None] * np.linspace(1, 1.2, 12)[:, None, None, None]
+    data = noisy(truth, 0.1)
+    data[:, 1] = value
+
+    result = q.recover(data, q.Auto("fast", tubes="T"), axes="TCYX")
+
+    assert rms(result.low_rank[:, ::2], truth[:, ::2]) < 0.03

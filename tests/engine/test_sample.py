@@ -33,7 +33,7 @@ def test_the_sample_spans_every_axis_and_knows_its_places(shape, tubes, shortest
     assert all((np.diff(along) > 0).all() for along in indices)
     assert [(along[0], along[-1]) for along in indices[:2]] == [(0, size - 1) for size in shape[:2]]
     assert len(indices[2]) == shape[2]
-    runs = np.split(indices[0], sample.joins("T"))
+    runs = np.split(indices[0], np.flatnonzero(np.diff(indices[0]) > 1) + 1)
     assert len(runs) >= 3
     assert min(map(len, runs)) >= shortest
 

@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.runtime.threads import parallel_map
 
-BATCH_ENTRIES = 1 << 17
-
 
 def optimal_gains(squares: NDArray, aspect: float) -> NDArray:
     """The factors on singular values that give the least squared error (Gavish and Donoho 2017).

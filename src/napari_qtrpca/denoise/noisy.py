@@ -67,7 +67,7 @@ class Noisy:
     def whitened_along_c(self, planes: NDArray, power: float = -0.5) -> NDArray:
         """(planes, ...) filtered along C by this power of the noise's spectrum."""
         bands = self.sizes.get("C", 1)
-        if not self.along_c or bands == 1:
+        if not self.along_c or bands == 1 or list(self.sizes)[-1] != "C":
             return planes
         gains = (self.along_c.spectrum(np.pi * np.arange(bands) / bands) ** power).astype(np.float32)
         spectrum = scipy.fft.dct(planes.reshape(-1, bands, math.prod(planes.shape[1:])), axis=1, norm="ortho")

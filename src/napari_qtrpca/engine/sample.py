@@ -50,10 +50,6 @@ class Sample:
     block: Block
     indices: Mapping[str, NDArray]
 
-    def joins(self, axis: str) -> NDArray:
-        """The places along `axis` whose entry does not follow the one before it in the stack."""
-        return np.flatnonzero(np.diff(self.indices[axis]) > 1) + 1
-
 
 def draw_sample(source: Source, tubes: str) -> Sample:
     """The sample of a stack whose axes `tubes` are solved together. The same stack always gives the same sample."""

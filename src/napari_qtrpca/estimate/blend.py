@@ -20,7 +20,7 @@ from napari_qtrpca.runtime.threads import parallel_map
 TRIAL_ENTRIES = 1 << 16
 SHORTEST_SIDE = 32
 PROBE = 0.3  # deviations of the noise: large enough to cross a hard threshold often
-DOUBT = 0.1  # the relative error allowed for in the variance
+VARIANCE_ERROR = 0.1  # the relative error allowed for in the variance
 LONG_TAILS = 0.15  # a correlated noise reaches farther than its measured lags, by this power of its redundancy
 KEEPS_MOST = 0.3  # of the noise
 MOST_UNRELATED, FEWEST_A_BAND = 8, 4000  # channels, and entries
@@ -110,7 +110,7 @@ def _risks(seen: Noisy, probe: NDArray, plain: NDArray, probed: NDArray, bands: 
     misfit = by_band((plain - seen.values) * (probe != 0))
     optimism = np.einsum("bki,bi->bk", by_band(probed - plain), by_band(probe[None])[:, 0]) / PROBE
     # A variance that was measured a little low would speak for keeping that share of the noise.
-    optimism *= (1 + DOUBT * optimism / misfit.shape[2]) * seen.independence**-LONG_TAILS
+    optimism *= (1 + VARIANCE_ERROR * optimism / misfit.shape[2]) * seen.independence**-LONG_TAILS
     # The estimate that fills the gaps holds noise too, which the probe does not reach.
     probed_share = np.mean(probe != 0, where=np.any(probe, axis=0)) if probe.any() else 1
     return list(map(Risk, misfit @ misfit.mT, optimism / probed_share))

@@ -104,14 +104,14 @@ def _nonnegative(columns: list[NDArray], target: NDArray, weights: NDArray) -> l
     gram, moment = weighted @ design.mT, (weighted @ target[..., None])[..., 0]
     norms = np.sqrt(np.einsum("rii->ri", gram)) + 1e-150
     gram, moment = gram / norms[:, :, None] / norms[:, None], moment / norms
-    best, merit = np.zeros(moment.shape), np.zeros(len(moment))
+    best, most_explained = np.zeros(moment.shape), np.zeros(len(moment))
     for subset in range(1, 1 << len(columns)):
         used = (subset >> np.arange(len(columns))) & 1
         system = gram * np.outer(used, used) + np.diag(1 - used + 1e-10)
         factors = np.linalg.solve(system, (moment * used)[..., None])[..., 0]
         explained = np.sum(factors * moment, axis=1)
-        better = (factors >= 0).all(axis=1) & (explained > merit)
-        best[better], merit[better] = factors[better], explained[better]
+        better = (factors >= 0).all(axis=1) & (explained > most_explained)
+        best[better], most_explained[better] = factors[better], explained[better]
     return list((best / norms).T[..., None])
 
 

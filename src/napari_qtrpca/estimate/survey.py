@@ -1,5 +1,6 @@
 """What a method may ask of a calibrated sample when it chooses its parameters."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,14 +54,19 @@ class Survey:
     def _is_tubal(self) -> bool:
         return is_tubal(self.sample)
 
-    @property
-    def _middle(self) -> tuple[int, ...]:
-        return tuple(size // 2 for size in self.sample.shape[: self.lead])
+    @cached_property
+    def _typical(self) -> tuple[int, ...]:
+        """The problem nearest the middle, among those with about the most valid entries that vary."""
+        sample, leading = self.sample, self.sample.shape[: self.lead]
+        values, known = (each.reshape(math.prod(leading), -1) for each in (sample.mean, sample.known_planes))
+        varying = np.count_nonzero(known[:, 1:] & (values[:, 1:] != values[:, :-1]), axis=1) + known.any(axis=1)
+        rich = np.flatnonzero(2 * varying >= varying.max())
+        return tuple(map(int, np.unravel_index(rich[len(rich) // 2], leading)))
 
-    def blends(self) -> list[dict[str, float]]:
+    def blends(self, may_be_exact: bool) -> list[dict[str, float]]:
         """The default method's priors, and their weights: for all bands, or for each."""
-        problem = self.sample.part(self._middle)
-        if splits_exactly(problem):
+        problem = self.sample.part(self._typical)
+        if may_be_exact and splits_exactly(problem):
             return [{"exact": 1.0}]
         return [{"tubal": 1.0}] if self._is_tubal else choose_blends(problem)
 
@@ -75,4 +81,4 @@ class Survey:
     def problem(self) -> tuple[Observed, NDArray]:
         """One problem of the sample, and a quick estimate of its low-rank part."""
         estimate = self._fit.belief.mean.reshape(self.sample.shape) + np.float32(self._fit.model.origin)
-        return self.sample.part(self._middle), estimate[self._middle]
+        return self.sample.part(self._typical), estimate[self._typical]

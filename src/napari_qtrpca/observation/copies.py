@@ -17,6 +17,12 @@ class Originals(NamedTuple):
     observed: Observed
     places: tuple[NDArray, ...]
 
+    def of_channels(self, channels: tuple[int, ...]) -> tuple[int, ...]:
+        """The channels that these are copies of."""
+        if "C" not in self.observed.tubes or len(places := self.places[self.observed.tubes.index("C")]) == 1:
+            return channels
+        return tuple(np.unique(self.observed.channels)[places[list(channels)]].tolist())
+
     def with_copies(self, part: NDArray) -> NDArray:
         """A result for `observed`, in the shape of the whole tile."""
         part = part.reshape(self.observed.shape)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
 
 from napari_qtrpca import auto, observation
-from napari_qtrpca.auto.faults.kinds import FAULT_KINDS, WIDEST_SPIKE, FaultKind, Wanted
+from napari_qtrpca.auto.faults.kinds import EVERY_FAULT, FAULT_KINDS, WIDEST_SPIKE, FaultKind, Wanted
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import option, options, replaced
 from napari_qtrpca.solvers.base import TOLERANCE_HELP, Method, Parts, Step, Trial
@@ -108,8 +108,15 @@ class Auto(Method):
     def check(self, shape: tuple[int, ...], channels: int) -> None:
         if self.protect and max(self.protect) >= channels:
             raise InputError(f"protect names band {max(self.protect)}, but the bands along C are 0 to {channels - 1}.")
+        if self.prior == "exact" and self._wanted != EVERY_FAULT:
+            raise InputError('The prior "exact" takes all that is not of low rank. To limit that, use "tubal".')
         if len(self._blends) not in (0, 1, channels):
             raise InputError(f"prior has {len(self._blends)} blends, but there are {channels} bands along C.")
+
+    @property
+    def _wanted(self) -> Wanted:
+        kinds = tuple(kind for kind in FAULT_KINDS if kind in self.remove)
+        return Wanted(kinds, self.protect, self.widest_spike, self.only_positive)
 
     @property
     def _blends(self) -> list[dict[str, float]]:
@@ -118,7 +125,7 @@ class Auto(Method):
     def fitted(self, survey: Survey) -> tuple[Self, list[Trial]]:
         if self.prior:
             return self, []
-        blends = survey.blends()
+        blends = survey.blends(may_be_exact=self._wanted == EVERY_FAULT)
         text = ";".join(" + ".join(f"{weight} {name}" for name, weight in blend.items()) for blend in blends)
         return replaced(self, {"prior": text}), list(blends)
 
@@ -134,8 +141,7 @@ class Auto(Method):
                 yield dataclasses.replace(step, may_stop=step.may_stop and step.residual < exact.tolerance)
             return
         originals = observation.copies.without_copies(observed)
-
-        wanted = Wanted(self.remove, self.protect, self.widest_spike, self.only_positive)
+        wanted = self._wanted._replace(protected=originals.of_channels(self.protect))
 
         def parts(done: Pass) -> Parts:
             found = done.model.decomposition(done.belief)

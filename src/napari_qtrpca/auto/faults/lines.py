@@ -201,6 +201,8 @@ def stripes(values: NDArray, axis: int, sizes: dict[str, int], deviation: NDArra
     if min(values.shape[axis], 2 * values.shape[3 - axis]) < SHORTEST_LINE:
         return None
     bands, steps = sizes.get("C", 1), _steps(values, axis)
+    if bands > 1 and list(sizes)[-1] != "C":
+        bands = len(values)  # a sample of independent bands, whose planes are in another order
     frames = steps.reshape(-1, bands, *steps.shape[1:])
     error = deviation.reshape(-1, bands).mean(axis=0) / np.sqrt(steps.shape[2] * len(frames))
     still = frames.mean(axis=0)

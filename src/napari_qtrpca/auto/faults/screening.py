@@ -169,7 +169,7 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
         faulty, real = _faulty(widened, view, variance, share)
         if guess is values and len(faulty) >= FEWEST_GROSS:
             # The tails of real detail pass for small spikes, so only gross ones can vouch for a higher rate.
-            gross = len(faulty) / values.size
+            gross = min(len(faulty) / values.size, entries.COMMONEST)
             widened = replace(widened, rate=gross, most_rate=min(FAINT_FOR_EACH_GROSS * gross, entries.COMMONEST))
             widened = widened.with_rate(view.mean, view.detail, EM_STEPS)
             faulty, real = _faulty(widened, view, variance, gross)

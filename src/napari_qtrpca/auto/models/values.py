@@ -70,6 +70,8 @@ class ValueModel:
         dark = np.clip(DARKEST * light, 1e-3 * noise.gain, np.maximum(noise.gain, DARKEST**2 * light)).astype(
             np.float32
         )
+        # Outliers reach past the noise, even in a tile that has none of it.
+        span = max(span, 4 * math.sqrt(noise.floor.min()))
         testable = ~np.isin(observed.channels, wanted.protected)
         tile = Tile(data, origin, states, observed.sizes, noise, dark, wanted, testable, span)
         # Counts cannot be negative.
@@ -163,10 +165,12 @@ class ValueModel:
         sparse = np.subtract(tile.data, low_rank, out=np.zeros_like(low_rank), where=outlier)
         kinds = KINDS_OF_STATES[states]
         if tile.stripes is not None:
-            sparse += tile.stripes
-            clean[tile.stripes != 0] = 0
-            kinds[(tile.stripes != 0) & ~outlier] = FAULT_KINDS.index("stripes")
+            striped = (tile.stripes != 0) & (states != SPARED)
+            np.add(sparse, tile.stripes, out=sparse, where=striped)
+            clean[striped] = 0
+            kinds[striped & ~outlier] = FAULT_KINDS.index("stripes")
         low_rank = np.add(low_rank, self.origin, dtype=self.observed.data.dtype)
+        np.maximum(low_rank, self.bounds[0] + self.origin, out=low_rank)  # the bound was rounded to float32
         np.copyto(low_rank, self.observed.mean.reshape(low_rank.shape), where=(states == BLANK) | (states == SPARED))
         misfit = np.divide(step, np.sqrt(variance, out=variance), out=step)
         return Decomposition(low_rank, sparse, np.subtract(1, clean, out=clean), misfit, kinds)
