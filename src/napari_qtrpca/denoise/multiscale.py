@@ -68,7 +68,8 @@ def less_hatching(fine: NDArray, variance: NDArray, how: Filter) -> NDArray:
     fine -= smooth
     detail = np.mean(fine * fine / variance, axis=(1, 2), keepdims=True)
     edges = pyramid.blurred(np.square(smooth - pyramid.blurred(pyramid.blurred(smooth)))) / variance
-    pyramid.shrink_details(fine, variance / ((1 + (detail / NO_DETAIL) ** 2) * (1 + (edges / FLAT) ** 2)), HATCHING)
+    plain = (1 / np.hypot(1, detail / NO_DETAIL) / np.hypot(1, edges / FLAT)) ** 2
+    pyramid.shrink_details(fine, variance * plain.clip(1e-12), HATCHING)
     return np.add(fine, smooth, out=fine)
 
 
@@ -112,13 +113,15 @@ def denoise_frames(
     noisy: NDArray, pilot: NDArray, variance: NDArray, correlation: Spatial, filters: Sequence[Filter]
 ) -> NDArray:
     """Patch groups on (frames, components, Y, X), at one scale for each of the `filters`."""
-    fine = filter_patches(noisy, pilot, variance, correlation, filters[0])
-    if len(filters) == 1 or min(noisy.shape[2:]) < 2 * SMALLEST_SIDE:
-        return fine
 
     def planes(images: NDArray) -> NDArray:
         return np.array(np.broadcast_to(images, noisy.shape), order="C").reshape(-1, *noisy.shape[2:])
 
+    fine = filter_patches(noisy, pilot, variance, correlation, filters[0])
+    if not filters[0].search.frames:
+        fine = less_hatching(planes(fine), planes(variance), filters[0]).reshape(noisy.shape)
+    if len(filters) == 1 or min(noisy.shape[2:]) < 2 * SMALLEST_SIDE:
+        return fine
     spread, correlation = halved_noise(planes(variance), correlation)
     shape = (*noisy.shape[:2], *spread.shape[1:])
     halves, pilot = (pyramid.halved(planes(images)).reshape(shape) for images in (noisy, fine))
