@@ -216,3 +216,10 @@ def test_an_empty_band_in_the_middle_does_not_choose_for_the_others(value):
     result = q.recover(data, q.Auto("fast", tubes="T"), axes="TCYX")
 
     assert rms(result.low_rank[:, ::2], truth[:, ::2]) < 0.03
+
+
+def test_pepper_goes_from_a_scene_with_a_few_bright_objects_on_a_dark_ground():
+    rng, truth = np.random.default_rng(0), cube(8, 96, 96) ** 6
+    data = np.where(rng.random(truth.shape) < 0.03, -0.2, noisy(truth, 0.03).clip(-0.2))
+
+    assert rms(q.recover(data, FAST).low_rank, truth) < 0.012

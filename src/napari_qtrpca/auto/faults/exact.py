@@ -14,6 +14,7 @@ GLANCE = 2048
 LEAST_STUCK_SHARE = 0.005
 PILED = 5  # times as often as the values next to it
 FEWEST_OTHERS = 40
+LAST_STRETCH = 0.35  # of the way from the value to the scene
 SOLID = 0.75  # the local share of one value in a saturated area
 
 
@@ -113,9 +114,8 @@ def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation
         if np.quantile(plane[others], 0.002) < value < np.quantile(plane[others], 0.998):
             stuck |= equal
             continue
-        gaps = np.abs(plane[others & far] - value)
-        nearest, typical = np.quantile(gaps, [0.02, 0.5])
         # The tail that noise piles up at a limit is no larger than its last stretch before the limit.
-        if nearest > typical / 4 and np.count_nonzero(equal & far) > 2 * np.count_nonzero(gaps < typical / 2):
-            stuck |= scattered & (distance > min(2 * deviation, typical / 4))
+        nearly = np.count_nonzero(others & far & (np.abs(plane - value) < LAST_STRETCH * distance))
+        if np.count_nonzero(equal & far) > 5 * nearly:
+            stuck |= scattered & (distance > min(2 * deviation, np.median(distance[far]) / 4))
     return stuck
