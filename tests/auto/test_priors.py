@@ -223,3 +223,12 @@ def test_a_flat_background_gets_no_hatching():
     background = q.recover(data, q.Auto(prior="patches")).low_rank[60:]
 
     assert np.abs(np.diff(background, 2)).max() < 0.1
+
+
+def test_a_tensor_whose_rank_is_too_high_for_its_sample_is_split_exactly():
+    shape = 64, 150, 150
+    truth = q.simulate.low_rank_tensor(shape, 20)
+
+    result = q.recover((truth + q.simulate.outliers(shape, 0.1, seed=1)).astype(np.float32), axes="CYX")
+
+    assert rms(result.low_rank, truth) < 1e-4 * rms(truth)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
 
-from napari_qtrpca import auto, observation
+from napari_qtrpca import auto, estimate, observation
 from napari_qtrpca.auto.faults.kinds import EVERY_FAULT, FAULT_KINDS, WIDEST_SPIKE, FaultKind, Wanted
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.options import option, options, replaced
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 
 PriorName = Literal["patches", "planes", "space-time", "local", "smooth", "none", "tubal", "exact"]
+SAMPLE_TELLS = 1 << 20  # voxels
 MOST_SPIKE_WIDTH = 100
 UNBLENDED = {"tubal", "exact"}
 
@@ -133,9 +134,14 @@ class Auto(Method):
         names = dict.fromkeys(name for blend in self._blends for name in blend)
         return f"prior {' + '.join(names)}" if names else ""
 
+    def _splits_exactly(self, observed: Observed) -> bool:
+        """A rank that is low for a large tile is not for the sample, so such a tile gets a trial of its own."""
+        unsure = self.prior == "tubal" and self._wanted == EVERY_FAULT and observed.mean.size > SAMPLE_TELLS
+        return self.prior == "exact" or (unsure and estimate.tensors.splits_exactly(observed))
+
     def steps(self, observed: Observed, start: NDArray | None = None) -> Iterator[Step]:
         assert self.prior
-        if self.prior == "exact":
+        if self._splits_exactly(observed):
             exact = TRPCA().for_shape(observed.shape)
             for step in exact.steps(observed):
                 yield dataclasses.replace(step, may_stop=step.may_stop and step.residual < exact.tolerance)
