@@ -132,3 +132,9 @@ def test_a_dark_background_is_not_blank():
     assert result.report.faults == {}
     assert result.low_rank[..., 36:].mean() == pytest.approx(0.03, abs=0.01)
     assert rms(result.low_rank[..., 36:], 0.03) < 0.04
+
+
+def test_a_spot_just_inside_the_edge_makes_no_dip_in_it():
+    truth = 2000 * (spot((48, 48), 2, 20, 1.2) + spot((48, 48), 30, 45, 1.2))
+
+    assert q.recover(noisy(truth, 1), FAST).report.faults == {}

@@ -101,6 +101,18 @@ def _less_neighbours(
             left[x], size[x] = excess, ROUGHNESS * roughness + SHOULDER * max(lift, zero)
 
 
+def _widen_at_edges(images: NDArray, variance: NDArray, scale: NDArray) -> None:
+    """In the first and last row, the mirrored neighbours agree with themselves, and hide a slope across the edge."""
+    for row, inner in (0, 1), (-1, -2):
+        own, inside = (np.pad(images[:, each], ((0, 0), (1, 1)), mode="reflect") for each in (row, inner))
+        level = np.median([inside[:, :-2], inside[:, 1:-1], inside[:, 2:]], axis=0)
+        slope = np.minimum(np.abs(own[:, :-2] - level), np.abs(own[:, 2:] - level)) - 3 * np.sqrt(variance[:, row])
+        # Bright neighbours along the edge may be a run of faults, except at a corner, which has no others.
+        believed = own[:, :-2] < level
+        believed[:, [0, -1]] = True
+        np.maximum(scale[:, row], ROUGHNESS * slope, out=scale[:, row], where=believed)
+
+
 def less_neighbours(own: NDArray, images: NDArray, variance: NDArray) -> Detail:
     """`own` (planes, Y, X) less the median of its eight neighbours in `images`, whose noise has the `variance`."""
     planes, height, width = own.shape
@@ -113,8 +125,7 @@ def less_neighbours(own: NDArray, images: NDArray, variance: NDArray) -> Detail:
         offsets = np.array([-1, 1, -1, 1, -2, 2, -REACH, REACH]) * (height * width > 1)
     found = Detail(np.empty_like(own), np.empty_like(own))
     over_range(_less_neighbours, planes * height, BLOCK // width, padded, offsets, own, variance, *found)
-    # A corner has three neighbours, which are too few for quartiles.
-    for y, x in ((0, 0), (0, -1), (-1, 0), (-1, -1)) if min(height, width) > 1 else ():
-        spread = np.ptp(images[:, [y, 1 + 3 * y, 1 + 3 * y], [1 + 3 * x, x, 1 + 3 * x]], axis=1)
-        found.scale[:, y, x] = np.maximum(found.scale[:, y, x], ROUGHNESS * (spread - 3 * np.sqrt(variance[:, y, x])))
+    if min(height, width) > 1:
+        for turn in np.asarray, np.matrix_transpose:
+            _widen_at_edges(turn(images), turn(variance), turn(found.scale))
     return found
