@@ -15,6 +15,7 @@ SYSTEMATIC = 0.07  # the relative error of a variance that no amount of data tak
 CROWDING = SYSTEMATIC**2 / 8
 FAR_OFF = 4  # times the law; texture alone seldom gives a whole bin so much
 SIGNIFICANT = 12.0  # a gain in deviance that one more term must bring
+SILENT = 1e-6  # of the mean energy
 BINS = 10  # of the light
 TINY = 1e-24
 
@@ -177,6 +178,9 @@ def fit_law(data: Energies, held: Law, lowest: NDArray, may_follow_light: bool) 
 
     zero = np.zeros((len(data.energy), 1))
     darkest = quantile(data.light, data.freedom, 0.002)
+    # Blocks with no noise at all have no light, even if faults make others darker still.
+    silent = data.freedom * (data.energy < SILENT * data.energy.mean(axis=1, keepdims=True))
+    darkest = np.maximum(darkest, quantile(data.light, silent, 0.25))
     flat = _refit(data, with_held(Law(quantile(data.energy, data.freedom, 0.4), zero, darkest, zero)), free("floor"))
     if not may_follow_light:
         return flat

@@ -193,7 +193,8 @@ class Measurement:
         ):
             drift = () if textured else drift_of(self.times, energy * self._drift(before) / variance, weight)
             noise = replace(noise, drift=drift)
-        energy, spread = energy / self._drift(noise), np.maximum(blocks.spread - variance, 0)
+        # A block's own noise is no spread of the light, or a large curvature would explain any energy.
+        energy, spread = energy / self._drift(noise), np.maximum(blocks.spread - np.maximum(variance, energy), 0)
         rows = self._in_rows
         data = Energies(rows(energy), rows(weight), rows(blocks.light), rows(spread), self.rounding)
         law = self._law(data, noise, textured)

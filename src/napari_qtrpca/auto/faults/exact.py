@@ -1,5 +1,6 @@
 """One exact value where noise allows none: blank areas, dead lines and stuck values. Arrays are one plane."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +19,8 @@ LEAST_STUCK_SHARE = 0.005
 PILED = 5  # times as often as the values next to it
 FEWEST_OTHERS = 40
 LAST_STRETCH = 0.35  # of the way from the value to the scene
-OWN_SHARE = (6 / 16) ** 2  # of an entry in its blurred value
+CUT_OFF = 1.5  # deviations of the rest: a limit that takes a quarter of the noise or more is nearer to their mean
+OWN_SHARE = 6 / 16  # of an entry in its blurred value, along one axis
 FOLLOWS = 0.25  # how far the mean rank of entries that follow the scene is from one half, if not by chance
 SOLID = 0.75  # the local share of one value in a saturated area
 
@@ -29,6 +31,10 @@ def _constant_lines(plane: NDArray, axis: int) -> NDArray:
     constant = (lines[:, 0] == lines[:, -1]) & (lines[:, 0] == lines[:, lines.shape[1] // 2])
     constant[constant] = np.ptp(lines[constant], axis=1) == 0
     return constant & (lines.shape[1] >= SHORTEST_LINE)
+
+
+def _from_the_ends(marked: NDArray) -> NDArray:
+    return np.logical_and.accumulate(marked) | np.logical_and.accumulate(marked[::-1])[::-1]
 
 
 def _fades(labels: NDArray, light: NDArray, numbers: NDArray) -> NDArray:
@@ -46,8 +52,7 @@ def blank_area(plane: NDArray, value: float, gap: float = 0.0) -> NDArray | None
         return None
     area = ndimage.maximum_filter(ndimage.minimum_filter(equal, THICK, mode="nearest"), THICK, mode="nearest")
     for axis in 0, 1:
-        full = equal.all(axis=axis)
-        area |= np.expand_dims(np.logical_and.accumulate(full) | np.logical_and.accumulate(full[::-1])[::-1], axis)
+        area |= np.expand_dims(_from_the_ends(equal.all(axis=axis)), axis)
     if not area.any():
         return None
     labels, count = ndimage.label(area)
@@ -74,9 +79,8 @@ def blank_planes(planes: NDArray, constant: NDArray) -> list[int]:
     return np.flatnonzero(constant).tolist() if np.median(changes) > FEWEST_OTHERS else []
 
 
-def dead_lines(plane: NDArray) -> NDArray | None:
-    """Rows and columns that hold one value, which those beside them mostly lack."""
-    dead = None
+def dead_lines(plane: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
+    """Rows, and then columns, that hold one value which those beside them mostly lack: inside, and as a margin."""
     for axis in 0, 1:
         constant = _constant_lines(plane, axis)
         if not constant.any() or constant.mean() > 0.5:
@@ -86,9 +90,8 @@ def dead_lines(plane: NDArray) -> NDArray | None:
         after = np.searchsorted(live, places)
         beside = lines[live[np.clip([after - 1, after], 0, len(live) - 1)]]
         constant[places] = np.mean(beside != lines[places], axis=2).min(axis=0) > 0.5
-        if constant.any():
-            dead = (np.zeros(plane.shape, bool) if dead is None else dead) | np.expand_dims(constant, axis)
-    return dead
+        margin = _from_the_ends(constant)
+        yield np.expand_dims(constant & ~margin, axis), np.expand_dims(margin, axis)
 
 
 def piled_values(planes: NDArray, tested: NDArray) -> dict[int, list[float]]:
@@ -133,12 +136,14 @@ def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation
     """
     others = tested & ~np.isin(plane, values)
     [scene] = pyramid.blurred(pyramid.filled(plane[None], others[None]))
-    scene -= others * OWN_SHARE / (1 - OWN_SHARE) * (plane - scene)
+    own = OWN_SHARE ** (1 + (min(plane.shape) > 1))
+    scene -= others * own / (1 - own) * (plane - scene)
     stuck = np.zeros(plane.shape, bool)
     for value in values:
         equal = tested & (plane == value)
-        # A detector's pixel may be stuck in the next plane too. A table's rows are no pixels.
-        if _follows_the_scene(equal, beside, tested & ((beside != value) | (min(plane.shape) == 1))):
+        # A detector's pixel may be stuck in both planes, so each is judged where the other lacks the value.
+        also = beside == value
+        if _follows_the_scene(equal, beside, tested & ~also) or _follows_the_scene(also, plane, others):
             continue
         solid = 1 - (1 - SOLID) * (1 - equal.mean()) ** 2
         scattered = equal & (pyramid.blurred(pyramid.blurred(equal[None]))[0] < solid)
@@ -148,7 +153,7 @@ def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation
             continue
         if equal.sum() > others.sum() and not _hides_a_picture(plane, others, equal[far].mean() / equal[tested].mean()):
             continue
-        if np.mean(distance[equal] ** 2) < np.mean((plane - scene)[others] ** 2):
+        if np.mean(distance[equal] ** 2) < CUT_OFF**2 * np.mean((plane - scene)[others] ** 2):
             continue
         if np.quantile(plane[others], 0.002) < value < np.quantile(plane[others], 0.998):
             stuck |= equal

@@ -27,11 +27,16 @@ LEAK = 0.15  # of the scene's own steps, which no prediction removes
 EVEN = 0.35  # of a stripe's size, by which its parts may differ beyond chance
 
 
-def _steps(images: NDArray, axis: int) -> NDArray:
-    """From each line that runs along `axis` to the next, at some of its entries, as (planes, lines - 1, entries)."""
-    count = min(images.shape[axis], LINE_SAMPLES) // PARTS * PARTS
-    picks = np.linspace(0, images.shape[axis] - 1, count).astype(int)
-    return np.diff(np.moveaxis(np.take(images, picks, axis), axis, 2), axis=1)
+def _steps(images: NDArray, present: NDArray) -> NDArray:
+    """From each of (planes, lines, entries) to the next, as (planes, lines - 1, some entries that both have)."""
+    both = present[1:] & present[:-1]
+    both[np.count_nonzero(both, axis=1) < SHORTEST_LINE] = True  # what was filled in there has no stripe
+    shared = np.count_nonzero(both, axis=1)
+    count = min(int(np.median(shared)), LINE_SAMPLES) // PARTS * PARTS
+    ranks = np.linspace(0, shared - 1, count, axis=1).astype(int)
+    picks = np.take_along_axis(np.argsort(~both, axis=1, kind="stable"), ranks, 1)
+    lines = np.arange(len(both))[:, None]
+    return np.subtract(images[:, lines + 1, picks], images[:, lines, picks], order="C")
 
 
 def _midmean(samples: NDArray) -> NDArray:
@@ -184,15 +189,15 @@ def _of_all_bands(steps: NDArray, error: NDArray) -> NDArray:
     return size * (np.std(own, axis=0) < 0.05 * np.abs(size) + 1.6 * np.sqrt(np.mean(error**2)))
 
 
-def stripes(values: NDArray, axis: int, sizes: dict[str, int], deviation: NDArray) -> NDArray | None:
-    """The offset (planes, lines) of each line that runs along `axis` of (planes, Y, X).
+def stripes(values: NDArray, present: NDArray, axis: int, sizes: dict[str, int], deviation: NDArray) -> NDArray | None:
+    """The offset (planes, lines) of each line that runs along `axis` of (planes, Y, X), where `present` (Y, X).
 
     A detector's stripes are the same in all frames and slices, and either one band's own or alike in all bands.
     Bands of interference lie along the rows, and move from frame to frame.
     """
     if min(values.shape[axis], 2 * values.shape[3 - axis]) < SHORTEST_LINE:
         return None
-    bands, steps = sizes.get("C", 1), _steps(values, axis)
+    bands, steps = sizes.get("C", 1), _steps(np.moveaxis(values, axis, 2), present if axis == 2 else present.T)
     if bands > 1 and list(sizes)[-1] != "C":
         bands = len(values)  # a sample of independent bands, whose planes are in another order
     frames = steps.reshape(-1, bands, *steps.shape[1:])

@@ -52,7 +52,7 @@ def planes_at(shape: tuple[int, ...], shifts: NDArray, window: int = 0) -> NDArr
     places = np.arange(shape[axis])[:, None] + shifts
     places = (places + window * (places < 0) - window * (places >= shape[axis])) % period
     numbers = np.arange(np.prod(shape)).reshape(shape).take(np.minimum(places, period - places), axis)
-    return np.ascontiguousarray(np.moveaxis(numbers, axis + 1, -1)).reshape(-1, len(shifts))
+    return np.ascontiguousarray(np.moveaxis(numbers, axis + 1, -1)).reshape(np.prod(shape), len(shifts))
 
 
 def less_planes_around(stack: NDArray, shape: tuple[int, ...], gap: int = 1) -> NDArray:
@@ -111,6 +111,10 @@ def _widen_at_edges(images: NDArray, variance: NDArray, scale: NDArray) -> None:
         believed = own[:, :-2] < level
         believed[:, [0, -1]] = True
         np.maximum(scale[:, row], ROUGHNESS * slope, out=scale[:, row], where=believed)
+        # Light that rises toward the edge goes on rising.
+        rise = images[:, inner] - images[:, min(max(2 * inner - row, -len(images[0])), len(images[0]) - 1)]
+        rise = rise * np.sign(images[:, row] - images[:, inner]) - 3 * np.sqrt(variance[:, row])
+        np.maximum(scale[:, row], SHOULDER * rise, out=scale[:, row])
 
 
 def less_neighbours(own: NDArray, images: NDArray, variance: NDArray) -> Detail:

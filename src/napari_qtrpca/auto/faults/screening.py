@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.auto.faults import entries, exact, lines, pixels, spikes
 from napari_qtrpca.auto.faults.entries import BLANK, DEAD_LINE, GAP, HOT_PIXEL, SPARED, STUCK, Mixture
+from napari_qtrpca.auto.faults.islands import islands
 from napari_qtrpca.auto.faults.kinds import Wanted
+from napari_qtrpca.auto.faults.neighbours import planes_at
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.gaps import filled_across
 from napari_qtrpca.observation.variance import TERMS, Variance
@@ -16,7 +18,7 @@ from napari_qtrpca.runtime.threads import parallel_map
 
 FIRST_RATE = 1e-3
 PREDICTION_NOISE = 2.0  # an entry less a median of its neighbours has about this many times its variance
-WELL_MEASURED = 0.5  # of a line
+WELL_MEASURED = 0.25  # of the planes
 CLIFF = 20  # deviations
 FAINTEST = 1e-3  # of the contrast: the error of a prediction from neighbours, even without noise
 ROUGHEST = 0.9
@@ -109,8 +111,9 @@ def _exact_states(tile: Tile, deviation: NDArray) -> NDArray:
             mark(plane, exact.blank_area(tile.data[plane], value), BLANK)
         # A saturated area has the highest value too, but the scene climbs up to it.
         mark(plane, exact.blank_area(tile.data[plane], highest[plane], CLIFF * deviation[plane]), BLANK)
-        if kinds and tile.testable[plane]:
-            mark(plane, exact.dead_lines(tile.data[plane]), DEAD_LINE if "dead-lines" in kinds else SPARED)
+        for inside, margin in exact.dead_lines(tile.data[plane]) if kinds and tile.testable[plane] else ():
+            mark(plane, margin, BLANK)
+            mark(plane, inside, DEAD_LINE if "dead-lines" in kinds else SPARED)
 
     lowest, highest = tile.data.min(axis=(1, 2)), tile.data.max(axis=(1, 2))
     for plane in exact.blank_planes(tile.data, lowest == highest):
@@ -137,14 +140,11 @@ def _filled(data: NDArray, states: NDArray) -> NDArray:
 
 
 def _destriped(tile: Tile, values: NDArray, deviation: NDArray) -> tuple[Tile, NDArray]:
-    total, measured = None, tile.states < GAP
+    total, present = None, np.mean(tile.states < GAP, axis=0) > WELL_MEASURED
     for axis in (1, 2) if "stripes" in tile.wanted.kinds else ():
-        # A filled-in margin holds no stripes.
-        shares = measured.mean(axis=(0, 3 - axis))
-        inside = shares >= WELL_MEASURED * shares.max()
-        offsets = lines.stripes(values if inside.all() else values.compress(inside, axis), axis, tile.sizes, deviation)
+        offsets = lines.stripes(values, present, axis, tile.sizes, deviation)
         if offsets is not None:
-            offsets *= tile.testable[:, None] & (measured.mean(axis=axis) > WELL_MEASURED / 2)
+            offsets *= tile.testable[:, None] & (present.sum(axis=axis - 1) >= lines.SHORTEST_LINE)
             offsets = np.expand_dims(offsets, axis) * (tile.states < GAP)
             values = values - offsets
             total = offsets if total is None else total + offsets
@@ -168,6 +168,7 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
     noise = tile.noise.times(PREDICTION_NOISE)
     widened = replace(tile, noise=replace(noise, floor=noise.floor + (FAINTEST * contrast) ** 2), rate=entries.RAREST)
     guess, share = values, 0.0
+    around = planes_at(tuple(tile.sizes.values()), np.array([-1, 1] * (len(values) >= spikes.FEWEST_PLANES), int))
     for _ in range(MOST_ROUNDS):
         view = spikes.predicted(values, guess, variance, tuple(tile.sizes.values()))
         if share > spikes.COMMON:
@@ -184,6 +185,8 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
         view.detail[*faulty.T] = 0
         guess = values.copy()
         guess[*faulty.T] = view.mean[*faulty.T]
+        for places, ground in islands(values, view.residual, variance, faulty, around):
+            guess[places], view.detail[places] = ground, 0
         detail = view.detail
         del view  # three more copies of the tile
         before, share = share, len(faulty) / values.size
