@@ -13,8 +13,10 @@ from napari_qtrpca.inputs import Data, as_stack
 from napari_qtrpca.inputs.layers import FILE_AXES
 from napari_qtrpca.io.units import converted
 from napari_qtrpca.runtime.threads import spans
+from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.stack import AXES, Stack, as_dask, rearranged
 from napari_qtrpca.stack.origin import ORIGIN, VALUE_NOTES
+from napari_qtrpca.stack.physical import in_physical_units
 
 DEAD = 0.1  # of what the pixels around have above the dark. Dust dims a pixel far less.
 AROUND = 7  # pixels along a line
@@ -24,11 +26,9 @@ BLOCK_ENTRIES = 1 << 22
 
 def _physical(source: Source, region: tuple[slice, ...]) -> NDArray:
     """A region of every repeat as (R, T, Z, C, Y, X), with its gains and offsets applied, and NaN in gaps."""
-    block, stack = source.read(region), source.stack
-    values = block.values.astype(source.result_dtype)
-    for operation, by_band in (np.multiply, stack.gains), (np.add, stack.offsets):
-        if by_band:
-            operation(values, np.array(by_band, values.dtype)[region[2], None, None], out=values)
+    block = source.read(region)
+    bands = region[RESULT_AXES.index("C")]
+    values = in_physical_units(block.values.astype(source.result_dtype), source.stack, AXES, bands)
     return values if block.valid is None else np.where(block.valid, values, np.nan)
 
 
@@ -173,3 +173,10 @@ def to_reflectance(
         files=tuple(file for each in stacks for file in each.files),
         stamps=tuple(stamp for each in stacks for stamp in each.stamps),
     )
+
+
+def with_references(stack: Stack, settings: Settings) -> Stack:
+    """The stack that a run with these settings is made on: its reflectance if they name a reference."""
+    if not (settings.dark or settings.white):
+        return stack
+    return to_reflectance(stack, settings.dark or None, settings.white or None, axes=settings.axes)

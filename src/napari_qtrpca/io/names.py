@@ -7,9 +7,6 @@ from pathlib import Path
 from napari_qtrpca.engine.parts import RESULTS
 from napari_qtrpca.io import formats
 
-SAVED = RESULTS
-"""The parts of a recovery that a batch can write, as ``<name>_<part>``."""
-
 
 def natural_order(path: Path) -> tuple[list[int | str], str]:
     """A sort key that puts band2 before band10, and that no two names share."""
@@ -65,7 +62,7 @@ def files_of(path: Path) -> list[Path]:
 def is_result(path: Path) -> bool:
     """Whether a batch wrote this file, going by its name and the report or tiles beside it."""
     stem = stem_of(path)
-    names = (stem.removesuffix(f"_{part}") for part in SAVED if stem.endswith(f"_{part}"))
+    names = (stem.removesuffix(f"_{part}") for part in RESULTS if stem.endswith(f"_{part}"))
     return any(
         path.with_name(f"{name}_report.json").exists() or path.with_name(f".{name}_report.tiles").exists()
         for name in names

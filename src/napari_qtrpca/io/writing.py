@@ -199,6 +199,9 @@ def write(
     record = formats.by_name(name)
     stored = _as_stored(stack, writer.stored_axes(stack))
     options = {"compress": True} if compress and writer.compresses_on_request else {}
-    with needing(record.extra if record else None, f"Writing {path}"), replacing(targets[0], drafts) as draft:
+    with (
+        needing(record.extra if record else None, f"Writing {path}"),
+        replacing(targets[0], drafts, in_place=writer.stays_mapped) as draft,
+    ):
         writer.write(draft, stored, **options)
     return targets[0]

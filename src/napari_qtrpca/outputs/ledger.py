@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_qtrpca import io
+from napari_qtrpca.engine.parts import RESULTS
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.outputs.files import RunFiles, size_of
 from napari_qtrpca.settings.report import Report
@@ -64,5 +65,5 @@ def _results_beside(files: RunFiles) -> list[Path]:
     """The files that are there under the name of any of the run's results, in any format."""
     prefix = files.report.name.removesuffix("report.json")
     endings = {ending for writer in io.FORMATS.values() for ending in (writer.ending, *writer.files)}
-    names = (f"{prefix}{part}{ending}" for part in io.SAVED for ending in sorted(endings))
+    names = (f"{prefix}{part}{ending}" for part in RESULTS for ending in sorted(endings))
     return list(filter(Path.exists, map(files.report.with_name, names)))

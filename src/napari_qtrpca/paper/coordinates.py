@@ -13,7 +13,6 @@ from napari_qtrpca.paper.wording import NOUNS
 LONGEST_NAME = 60
 COLOURS = "red", "green", "blue", "alpha"
 QUANTITIES = {"T": "time", "Z": "z", "Y": "y", "X": "x"}
-SPECTRAL_QUANTITIES = {"wavenumber": ("1/cm", "cm-1", "cm^-1", "cm⁻¹"), "energy": ("ev", "kev", "mev")}
 
 
 def one_line(name: str) -> str:
@@ -48,8 +47,7 @@ class Coordinates:
     def label(self, axis: str) -> str:
         if (unit := self.unit(axis)) is None:
             return NOUNS.get(axis) or f"{QUANTITIES[axis]} (pixel)"
-        spectral = (name for name, units in SPECTRAL_QUANTITIES.items() if unit.lower() in units)
-        quantity = QUANTITIES.get(axis) or one_line(self.result.like.spectral_name or next(spectral, "wavelength"))
+        quantity = QUANTITIES.get(axis) or one_line(self.result.like.spectral_quantity)
         return f"{quantity} ({unit})" if unit else quantity
 
     def entry(self, axis: str, index: int) -> str:

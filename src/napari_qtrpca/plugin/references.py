@@ -2,6 +2,7 @@
 
 from magicgui.widgets import FileEdit
 
+from napari_qtrpca.options import replaced
 from napari_qtrpca.plugin.chooser import Chooser
 from napari_qtrpca.plugin.controls import Section, tooltip
 from napari_qtrpca.plugin.reader import layer_of
@@ -37,10 +38,10 @@ class References(Section):
         raw, applied = subject.first.metadata.get(LAYER_RAW, (subject.stack, None))
         if not paths or paths == applied:
             return
-        from napari_qtrpca.inputs.reflectance import to_reflectance
+        from napari_qtrpca.inputs.reflectance import with_references
 
         raw = raw if applied else raw.named(chooser.axes.value)
-        stack = to_reflectance(raw, paths.get("dark"), paths.get("white"))
+        stack = with_references(raw, replaced(Settings(), paths))
         data, options, _ = layer_of(stack.but(name=f"{raw.name} reflectance"))
         options["metadata"][LAYER_RAW] = raw, paths
         chooser.layer.value = chooser.viewer.add_image(data, **options)

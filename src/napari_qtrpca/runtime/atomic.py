@@ -21,12 +21,11 @@ def writing_to(path: Path) -> Iterator[None]:
         raise InputError(f"Could not write {path}: {error.strerror or error}.") from None
 
 
-def _move(draft: Path, target: Path) -> None:
+def _move(draft: Path, target: Path, in_place: bool) -> None:
     try:
         draft.replace(target)
     except PermissionError:
-        # Windows will not replace or shorten a mapped file, but lets it be written. NumPy ignores any bytes left over.
-        if target.suffix != ".npy" or not target.is_file():
+        if not (in_place and target.is_file()):
             raise
         with draft.open("rb") as new, target.open("rb+") as old:
             shutil.copyfileobj(new, old)
@@ -35,10 +34,13 @@ def _move(draft: Path, target: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, drafts: Path | None = None, *, in_place: bool = False) -> Iterator[Path]:
     """Give a draft of `path` in a hidden folder, which lies beside `path` or in `drafts`.
 
     On success, all that the folder holds is moved beside `path`, and the draft itself last.
+
+    Windows will not replace or shorten a mapped file, but lets it be written. `in_place` allows that as a last
+    resort, for a file whose readers ignore any bytes left over.
     """
     folder = (drafts or path.parent) / (DRAFT + secrets.token_hex(4))
     try:
@@ -54,6 +56,6 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
             for draft in made:
                 if (target := path.with_name(draft.name)).is_dir() and draft.is_dir():
                     target.rename(folder / DRAFT)
-                _move(draft, target)
+                _move(draft, target, in_place)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

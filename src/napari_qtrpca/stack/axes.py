@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable
 
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.stack.spectral import QUANTITIES
 
 AXES = "RTZCYX"
-SPECTRAL_QUANTITIES = (
-    "wavelength wavelengths wl wvl lambda wavenumber wavenumbers raman energy energies eloss frequency mz"
-)
 _NAMES = {
     "R": "r repeat repeats",
     "T": "t time frame frames",
     "Z": "z depth plane slice",
-    "C": f"c channel channels band bands bin bins spectral {SPECTRAL_QUANTITIES}",
+    "C": f"c channel channels band bands bin bins spectral {QUANTITIES}",
     "Y": "y row rows line lines lat latitude northing height downtrack alongtrack scanline",
     "X": "x column columns col cols sample samples lon longitude easting width crosstrack acrosstrack",
 }
@@ -40,7 +38,7 @@ def _words(name: object) -> list[str]:
 def is_spectral_quantity(name: object) -> bool:
     """Whether a name such as "Raman shift" says what is measured along the bands. "Band" only counts them."""
     words = _words(name)
-    return not {*words[:1], *words[-1:], "".join(words)}.isdisjoint(SPECTRAL_QUANTITIES.split())
+    return not {*words[:1], *words[-1:], "".join(words)}.isdisjoint(QUANTITIES.split())
 
 
 def letter_of(name: object) -> str:

@@ -14,17 +14,6 @@ from napari_qtrpca.stack.stack import Stack
 GRID_MAPPING = "spatial_ref"
 
 
-def in_physical_units(values: Array, stack: Stack) -> Array:
-    """Floats with the stack's axes, times its gains and plus its offsets."""
-    along_bands = [-1 if axis == "C" else 1 for axis in stack.axes]
-    scaled: Any = values
-    if stack.gains:
-        scaled = scaled * np.array(stack.gains, values.dtype).reshape(along_bands)
-    if stack.offsets:
-        scaled = scaled + np.array(stack.offsets, values.dtype).reshape(along_bands)
-    return scaled
-
-
 def _spectral_name(stack: Stack) -> str:
     name = re.sub(r"\W+", "_", (stack.spectral_name or "").lower()).strip("_") or "wavelength"
     # A decay's "time" must not be read back as a series of frames.

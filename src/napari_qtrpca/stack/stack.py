@@ -13,6 +13,7 @@ import numpy as np
 from napari_qtrpca.stack.arrays import Sliceable, as_dask
 from napari_qtrpca.stack.axes import AXES, checked_axes, guess_axes
 from napari_qtrpca.stack.origin import ORIGIN
+from napari_qtrpca.stack.spectral import quantity_of
 from napari_qtrpca.stack.stamps import Stamp
 
 if TYPE_CHECKING:
@@ -112,6 +113,11 @@ class Stack:
     def has_spectral_axis(self) -> bool:
         """Whether every band has a wavelength, so that a spectrum can be drawn against them."""
         return bool(self.wavelengths and np.isfinite(self.wavelengths).all())
+
+    @property
+    def spectral_quantity(self) -> str:
+        """What to call the spectral axis: its own name, or else what its unit measures."""
+        return self.spectral_name or quantity_of(self.wavelength_unit) or "wavelength"
 
     @property
     def is_told_by_files(self) -> bool:

@@ -37,7 +37,7 @@ def with_emission(stack: Stack, wavelengths: Iterable[float | None], unit: str =
 
 def emission_nanometres(stack: Stack) -> list[float | None]:
     """Each band's emission wavelength, or `None` if it has none or the spectral axis is another quantity."""
-    quantity = (stack.spectral_name or "wavelength").lower()
+    quantity = stack.spectral_quantity.lower()
     is_emission = any(word in quantity for word in ("wavelength", "lambda")) and "excitation" not in quantity
     if not (is_emission and stack.wavelengths):
         return [None] * stack.sizes["C"]

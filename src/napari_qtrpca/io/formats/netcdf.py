@@ -16,7 +16,8 @@ from napari_qtrpca.io.formats import hdf5_files
 from napari_qtrpca.io.sources import Reopened
 from napari_qtrpca.io.variables import choose
 from napari_qtrpca.stack import Stack
-from napari_qtrpca.stack.labelled import in_physical_units, labelled
+from napari_qtrpca.stack.labelled import labelled
+from napari_qtrpca.stack.physical import in_physical_units
 
 RAW: dict[str, Any] = {
     "mask_and_scale": False,

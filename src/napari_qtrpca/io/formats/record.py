@@ -42,6 +42,8 @@ class Writer:
         The names of the number types that it holds. `None` is all of them.
     compresses_on_request : bool
         Whether `write` takes ``compress=True``.
+    stays_mapped : bool
+        Whether results stay memory-mapped. Its readers must ignore bytes past the end, as after `replacing` in place.
     files : tuple of str
         If it makes several files, their endings. The first file names the whole.
     preferred_for : callable, optional
@@ -58,6 +60,7 @@ class Writer:
     needs_all_axes: bool = False
     dtypes: tuple[str, ...] | None = None
     compresses_on_request: bool = False
+    stays_mapped: bool = False
     files: tuple[str, ...] = ()
     preferred_for: Callable[[Stack], bool] | None = None
     loses_map_system: Callable[[Stack], bool] | None = None

@@ -10,12 +10,12 @@ from napari_qtrpca.io.formats.coordinates import name_and_unit, with_places
 from napari_qtrpca.io.units import is_length, unit_symbol
 from napari_qtrpca.stack import Sliceable, Stack, axes_from_names
 from napari_qtrpca.stack.origin import VALUE_NOTES
+from napari_qtrpca.stack.spectral import quantity_of
 
 Axis = Mapping[str, Any]
 """`name`, `units` and `navigate`, with either `scale` and `offset` or the places as `axis`."""
 
 METADATA_KEY = "hyperspy"
-SPECTRAL_UNITS = "eV", "keV", "meV", "1/cm", "cm-1", "cm^-1"
 BRUKER_NAMES = {"height": "Y", "width": "X"}
 
 
@@ -32,7 +32,7 @@ def _named_letter(axis: Axis) -> str | None:
 def _spectral_place(axes: Sequence[Axis]) -> int | None:
     """The only signal axis, or else the only axis with a spectrum's unit or name."""
     signal = [place for place, axis in enumerate(axes) if not axis.get("navigate")]
-    by_unit = [place for place, axis in enumerate(axes) if _text(axis, "units") in SPECTRAL_UNITS]
+    by_unit = [place for place, axis in enumerate(axes) if quantity_of(_text(axis, "units"))]
     by_name = [place for place, axis in enumerate(axes) if _named_letter(axis) == "C"]
     return next((found[0] for found in (by_unit, by_name, signal) if len(found) == 1), None)
 

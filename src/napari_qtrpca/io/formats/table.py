@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io.formats.coordinates import name_and_unit, with_places
 from napari_qtrpca.io.formats.table_cells import Row, is_number, number_of, unescaped, values_of
-from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRAL_TITLE, NoTable, Table, without_unit
+from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, NoTable, Table, without_unit
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.stack import Stack
+from napari_qtrpca.stack.spectral import mentions_spectrum
 
 METADATA_KEY = "table"
 """Under it a stack keeps the direction of its table's spectra."""
@@ -82,7 +83,7 @@ def _from_rows(table: Table) -> Stack:
     titles, title = heading.cells[:lead], ""
     if titles and DIVIDER in titles[-1]:
         titles[-1], _, title = titles[-1].partition(DIVIDER)
-    elif titles and SPECTRAL_TITLE.search(titles[-1]):
+    elif titles and mentions_spectrum(titles[-1]):
         title = titles[-1]
     names = [row.cells[:lead] for row in rows]
     stack = _map(spectra, titles, names) or _series(spectra, [", ".join(cells) for cells in names])

@@ -13,6 +13,7 @@ import numpy as np
 from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.io.formats.coordinates import name_and_unit, title_of
 from napari_qtrpca.io.formats.table_cells import GAPS, NUMBER, Row, has_numbers, is_number, is_numeric, number_of, split
+from napari_qtrpca.stack.spectral import OWN_UNITS, mentions_spectrum
 
 ROWS, COLUMNS = "rows", "columns"
 FEWEST_BANDS = 5
@@ -21,8 +22,7 @@ MOST_COORDINATES = 2
 """A heading may lack the empty cells above this many columns, as when spaces separate them."""
 DIVIDER, SPECTRUM = " \\ ", "spectrum"
 """A corner cell that has the divider names first what runs down and then what runs across."""
-SPECTRAL_TITLE = re.compile(r"wave|raman|shift|energy|lambda|λ|band|channel|\b(nm|k?ev|cm-1|1/cm)\b", re.IGNORECASE)
-_WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|k?eV|cm-1|1/cm|ns|ps)?", re.IGNORECASE)
+_WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|ns|ps|{OWN_UNITS})?", re.IGNORECASE)
 
 
 class NoTable(InputError):
@@ -159,7 +159,7 @@ class Table:
             return COLUMNS if corner.endswith(DIVIDER + SPECTRUM) else ROWS
         across = _trailing_numbers(self.rows[0])
         down = [row.cells[0] for row in self.rows[self.has_corner :]]
-        is_titled = SPECTRAL_TITLE.search(corner) is not None
+        is_titled = mentions_spectrum(corner)
         in_rows = _is_axis(across)
         in_columns = _is_axis(down) and (is_titled or not _is_count(down))
         if in_rows and in_columns:

@@ -14,6 +14,7 @@ from napari_qtrpca.io.formats.table import METADATA_KEY, UNNAMED
 from napari_qtrpca.io.formats.table_cells import escaped
 from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRUM
 from napari_qtrpca.stack import Stack, rearranged
+from napari_qtrpca.stack.physical import in_physical_units
 
 Cell = str | float | None
 
@@ -39,7 +40,7 @@ def _cells(stack: Stack, spectrum: NDArray) -> list[Cell]:
     """Physical values, since a table has no place for a gain, with the fewest digits that keep them."""
     gaps = spectrum == stack.nodata
     if stack.gains or stack.offsets:
-        spectrum = spectrum * np.array(stack.gains or 1.0) + np.array(stack.offsets or 0.0)
+        spectrum = in_physical_units(spectrum.astype(float), stack, "C")
     numbers = map(float, spectrum.astype(str)) if spectrum.dtype.kind == "f" else spectrum.tolist()
     return [None if gap or math.isnan(number) else number for number, gap in zip(numbers, gaps, strict=True)]
 

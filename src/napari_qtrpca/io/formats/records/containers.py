@@ -29,7 +29,7 @@ RECORDS: list[Format] = [
         name="npy",
         endings=(".npy",),
         read=Deferred("npy.read"),
-        writer=Writer(endings=(".npy",), write=Deferred("npy.write")),
+        writer=Writer(endings=(".npy",), write=Deferred("npy.write"), stays_mapped=True),
         left_to_napari=True,
     ),
 ]
