@@ -17,7 +17,7 @@ from napari_qtrpca.engine.recovery import Recovery
 from napari_qtrpca.engine.request import Request
 from napari_qtrpca.engine.run import Updates
 from napari_qtrpca.inputs import Data, Mask, as_mask, as_stack
-from napari_qtrpca.inputs.reflectance import to_reflectance
+from napari_qtrpca.inputs.reflectance import with_references
 from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.options import replaced
 from napari_qtrpca.outputs import streaming
@@ -28,13 +28,11 @@ from napari_qtrpca.solvers import Method
 
 def request_for(data: Data, settings: Settings, mask: Mask | None = None) -> Request:
     """Open the data and the mask, and check a run on them without decoding their values."""
-    stack = as_stack(data, settings.variable)
-    if settings.dark or settings.white:
-        stack = to_reflectance(stack, settings.dark, settings.white, axes=settings.axes)
-    else:
-        # So that the report, as settings for the raw file, repeats the run.
-        files = {role: name for role, name in stack.references.items() if Path(name).is_absolute()}
-        settings = replaced(settings, files) if files else settings
+    given = as_stack(data, settings.variable)
+    stack = with_references(given, settings)
+    # So that the report, as settings for the raw file, repeats the run.
+    if files := {role: name for role, name in given.references.items() if Path(name).is_absolute()}:
+        settings = replaced(settings, files)
     return Request.checked(stack, settings, as_mask(mask))
 
 

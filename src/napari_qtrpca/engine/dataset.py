@@ -11,6 +11,7 @@ import numpy as np
 from napari_qtrpca.engine.described import described_as
 from napari_qtrpca.errors import missing_extra
 from napari_qtrpca.stack import Sliceable, Stack, as_dask
+from napari_qtrpca.stack.physical import in_physical_units
 
 if TYPE_CHECKING:
     import xarray
@@ -22,7 +23,7 @@ def dataset_of(like: Stack, axes: str, parts: Iterable[tuple[str, Sliceable]]) -
         import xarray
     except ModuleNotFoundError as error:
         raise missing_extra("netcdf", "to_xarray()") from error
-    from napari_qtrpca.stack.labelled import in_physical_units, labelled
+    from napari_qtrpca.stack.labelled import labelled
 
     dataset = xarray.Dataset()
     for name, part in parts:

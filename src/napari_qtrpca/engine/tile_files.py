@@ -73,7 +73,7 @@ class TileFiles:
             else:
                 arrays[name] = split[name]
         for name, array in arrays.items():
-            with replacing(self._path(index, f"{name}.npy")) as draft:
+            with replacing(self._path(index, f"{name}.npy"), in_place=True) as draft:
                 np.save(draft, array)
         with replacing(self._path(index, "json")) as draft:
             draft.write_text(report.model_dump_json())
