@@ -5,6 +5,9 @@ import pytest
 import scipy.io
 from napari.errors import MultipleReaderError
 from napari.settings import get_settings
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QApplication, QDialog
 
 from scenes import write_envi
 
@@ -30,3 +33,19 @@ def test_each_array_of_a_file_is_a_layer(viewer, tmp_path):
 
     assert [(layer.name, layer.visible) for layer in (left, right)] == [("two left", True), ("two right", False)]
     assert np.array_equal(right.data.compute(), -CUBE)
+
+
+def test_a_file_that_is_dropped_on_the_viewer_then_opens_with_no_question(viewer, click, tmp_path, monkeypatch):
+    monkeypatch.setattr(get_settings().plugins, "extension2reader", {})
+    monkeypatch.setattr(QDialog, "exec_", lambda dialog: pytest.fail("napari asked which reader to use"), raising=False)
+    dragged = QMimeData()
+    dragged.setUrls([QUrl.fromLocalFile(str(write_envi(tmp_path / "scan.bil", CUBE)))])
+    how = Qt.DropAction.CopyAction, dragged, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    click("Open drops here")
+
+    for event in QDragEnterEvent(QPoint(9, 9), *how), QDropEvent(QPointF(9, 9), *how):
+        QApplication.sendEvent(viewer.window._qt_viewer, event)
+
+    [layer] = viewer.layers
+    assert layer.source.reader_plugin == "napari-qtrpca"
+    assert np.array_equal(layer.data.compute(), CUBE)

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.io import grid_mappings
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.stack import Sliceable, Stack, axes_from_names, window
 from napari_qtrpca.stack.axes import is_spectral_quantity, letter_of
-from napari_qtrpca.stack.origin import BAND_COORDINATES, GOOD_BANDS, ORIGIN, Coordinate, Origin
+from napari_qtrpca.stack.origin import BAND_COORDINATES, GOOD_BANDS, ORIGIN, Coordinate, Origin, along_one_band
 
 Attributes = Mapping[str, Any]
 PACKING = {"gains": "scale_factor", "offsets": "add_offset"}
@@ -206,7 +207,11 @@ def stack_of(
             stack = stack.but(**_bands(dimension, along))
         elif axis != "?":
             stack = _placed(stack, axis, along.get(dimension), along.get(f"{dimension}_label"))
-    return stack
+    if not {"C", "?"} & set(axes):
+        dimension = next((key for key, each in coordinates.items() if not each.dims and letter_of(key) == "C"), "")
+        stack = stack.but(**_bands(dimension, along_one_band(coordinates, dimension)))
+    place = grid_mappings.place_of(origin)
+    return stack.but(metadata=stack.metadata | {"map": place}) if place else stack
 
 
 def stack_of_labelled(source: Sliceable, array: Labelled) -> Stack:

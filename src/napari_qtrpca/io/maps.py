@@ -1,13 +1,22 @@
 """A raster's place on a map, and that of a part of it. Projections are left to GDAL, in `formats/gdal_places.py`."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from napari_qtrpca.stack import Stack
 
+EXTRA = "geo"
 ENVI_KEYS = "map info", "projection info", "coordinate system string", "geo points", "rpc info"
 """The fields of an ENVI header that place it."""
+
+
+class GridMapping(NamedTuple):
+    """The attributes of a netCDF file's grid mapping, and of its two coordinates."""
+
+    system: Mapping[str, Any]
+    x: Mapping[str, Any]
+    y: Mapping[str, Any]
 
 
 class Place(NamedTuple):
@@ -25,6 +34,10 @@ class Place(NamedTuple):
         A camera's rational polynomial coefficients, by GDAL's names.
     envi : mapping or None
         For a place from an ENVI header, the entries of each of its `ENVI_KEYS`. They may give a system with no `wkt`.
+    grid_mapping : GridMapping or None
+        For a place from netCDF or xarray, what gives its system.
+    by_gdal : callable or None
+        For a place in a format's own terms, the function behind `standard`. Only other formats need GDAL for it.
     """
 
     transform: tuple[float, ...] | None = None
@@ -32,6 +45,16 @@ class Place(NamedTuple):
     control_points: tuple[tuple[float, ...], ...] = ()
     rpcs: Mapping[str, str] | None = None
     envi: Mapping[str, list[str]] | None = None
+    grid_mapping: GridMapping | None = None
+    by_gdal: Callable[["Place"], "Place | None"] | None = None
+
+    def standard(self) -> "Place | None":
+        """The place with any system as `wkt`; `None` if GDAL does not know the one that it names."""
+        return self.by_gdal(self) if self.by_gdal else self
+
+    def with_wkt(self) -> "Place | None":
+        """`standard`, but with no call of GDAL if the place has its `wkt` already."""
+        return self if self.wkt else self.standard()
 
 
 def is_placed(stack: Stack) -> bool:

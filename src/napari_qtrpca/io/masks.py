@@ -71,21 +71,25 @@ class _Opaque:
 
 
 def has_mask(stack: Stack) -> bool:
-    """Whether the stack's file has a mask or an alpha channel."""
+    """Whether the stack's file has a mask or an alpha channel, or lacks tiles or planes."""
     return bool(stack.metadata.get("masked"))
+
+
+def marked(stack: Stack, has_gaps: bool = True) -> Stack:
+    """The stack with a note of whether any of its entries may be masked, so that a header can declare them."""
+    return stack.but(metadata=stack.metadata | {"masked": has_gaps})
 
 
 def with_mask(stack: Stack, valid: Sliceable) -> Stack:
     """The stack with gaps where `valid` is 0. That has the axes CYX, and one band or as many as the stack."""
-    return stack.but(source=_Masked(stack.source, stack.axes, valid), metadata=stack.metadata | {"masked": True})
+    return marked(stack).but(source=_Masked(stack.source, stack.axes, valid))
 
 
 def with_alpha(stack: Stack, band: int) -> Stack:
     """The stack less its alpha channel `band`, and with gaps where that is fully transparent."""
-    return stack.but(
+    return marked(stack).but(
         source=_Opaque(stack.source, stack.axes.index("C"), band),
         axes=stack.axes if stack.sizes["C"] > 2 else stack.axes.replace("C", ""),
-        metadata=stack.metadata | {"masked": True},
     )
 
 

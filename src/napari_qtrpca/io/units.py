@@ -1,11 +1,11 @@
 """Units of length and time, as files spell them."""
 
-_MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9}
 _PREFIXES = {"p": "pico", "n": "nano", "µ": "micro", "m": "milli", "": ""}
 _TIMES = {f"{letter}s": f"{prefix}second" for letter, prefix in _PREFIXES.items()} | {"min": "minute", "h": "hour"}
 _NAMES = {
     **{f"{letter}m": f"{prefix}meter" for letter, prefix in _PREFIXES.items()},
-    **{"Å": "angstrom", "cm": "centimeter"},
+    **{"Å": "angstrom", "cm": "centimeter", "km": "kilometer"},
     **_TIMES,
 }
 _SYMBOLS = {

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io import formats
 from napari_qtrpca.io.failures import needing
-from napari_qtrpca.io.formats import FORMATS
+from napari_qtrpca.io.formats import FORMATS, side_files
 from napari_qtrpca.io.masks import has_mask
 from napari_qtrpca.io.protection import refuse_inputs
 from napari_qtrpca.runtime.atomic import replacing
@@ -168,7 +168,8 @@ def write(
     compress : bool
         Compress a TIFF or netCDF file, without loss. Zarr and HyperSpy files always are, and the others never.
     overwrite : bool
-        Replace a file that exists. A file that `like` or `data` was read from is never replaced.
+        Replace a file that exists, and delete its side files, such as ``.aux.xml``.
+        A file that `like` or `data` was read from is never replaced.
     drafts : Path, optional
         A folder on the same disk for the unfinished file.
 
@@ -192,8 +193,9 @@ def write(
     check_format(name, stack)
     writer = FORMATS[name]
     targets = writer.files_of(path)
-    refuse_inputs(targets, (*stack.files, *(data.files if isinstance(data, Stack) else ())))
-    if not overwrite and (existing := next(filter(Path.exists, targets), None)):
+    outdated = [file for target in targets for file in side_files.outdated_by(target)]
+    refuse_inputs(targets + outdated, (*stack.files, *(data.files if isinstance(data, Stack) else ())))
+    if not overwrite and (existing := next(filter(Path.exists, targets + outdated), None)):
         raise InputError(f"{existing} exists. Choose another name, or allow overwrite.")
 
     record = formats.by_name(name)
@@ -204,4 +206,6 @@ def write(
         replacing(targets[0], drafts, in_place=writer.stays_mapped) as draft,
     ):
         writer.write(draft, stored, **options)
+        for file in outdated:
+            file.unlink(missing_ok=True)
     return targets[0]

@@ -1,14 +1,26 @@
 """A stack as an xarray, for `Recovery.to_xarray` and for netCDF. `io/conventions.py` is the way back."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray
 
+from napari_qtrpca.errors import InputError
 from napari_qtrpca.stack.arrays import Array
 from napari_qtrpca.stack.axes import is_spectral_quantity, letter_of
-from napari_qtrpca.stack.origin import BAND_COORDINATES, DIMENSIONS, GOOD_BANDS, ORIGIN, Coordinate, Origin
+from napari_qtrpca.stack.origin import (
+    BAND_COORDINATES,
+    DIMENSIONS,
+    GEO_TRANSFORM,
+    GOOD_BANDS,
+    ORIGIN,
+    Coordinate,
+    Origin,
+    along_one_band,
+)
 from napari_qtrpca.stack.stack import Stack
 
 GRID_MAPPING = "spatial_ref"
@@ -50,6 +62,13 @@ def _along_bands(stack: Stack, dimension: str, known: dict[str, Coordinate]) -> 
     }
 
 
+def _of_only_band(stack: Stack, known: dict[str, Coordinate]) -> dict[str, Coordinate]:
+    """What an image with no axis C says of its band, as scalar coordinates."""
+    dimension = _spectral_name(stack)
+    along = _along_bands(stack, dimension, along_one_band(known, dimension))
+    return {name: Coordinate((), each.values.reshape(()), each.attrs) for name, each in along.items()}
+
+
 def _along(stack: Stack, axis: str, dimension: str, coordinates: dict[str, Coordinate]) -> dict[str, Coordinate]:
     """The places along an axis other than C. Known `coordinates` stay, unless the stack has been given others."""
     found = {}
@@ -65,19 +84,47 @@ def _along(stack: Stack, axis: str, dimension: str, coordinates: dict[str, Coord
     return found
 
 
-def _on_map(stack: Stack, dimensions: dict[str, str]) -> dict[str, Coordinate]:
-    """The coordinate system as GDAL and rioxarray keep it and, unless the raster is rotated, its pixels' centres."""
+def _transform_text(transform: Sequence[float]) -> dict[str, str]:
+    return {GEO_TRANSFORM: " ".join(str(float(term)) for term in transform)}
+
+
+def _centres(stack: Stack, transform: Sequence[float], dimensions: dict[str, str]) -> dict[str, Coordinate]:
+    """The pixels' centres on the map, unless the raster is rotated."""
+    east, width, east_by_row, north, north_by_column, height = transform
+    return {
+        name: Coordinate((name,), edge + step * (np.arange(stack.sizes[axis]) + 0.5), {"axis": axis})
+        for axis, edge, step in (("X", east, width), ("Y", north, height))
+        if (name := dimensions.get(axis)) and not (east_by_row or north_by_column)
+    }
+
+
+def _on_own_map(stack: Stack, origin: Origin, dimensions: dict[str, str]) -> dict[str, Coordinate]:
+    """The coordinates that a part of an array with its own grid mapping needs anew."""
+    sizes = dict(zip(origin.axes, origin.shape, strict=True))
+    if all(stack.sizes[axis] == sizes.get(axis) for axis in "YX"):
+        return {}
+    place = stack.metadata["map"]
+    name = origin.attrs["grid_mapping"]
+    found = {
+        name: origin.coordinates[name]._replace(attrs={**place.grid_mapping.system, **_transform_text(place.transform)})
+    }
+    for name, centres in _centres(stack, place.transform, dimensions).items():
+        own = place.grid_mapping.x if centres.attrs["axis"] == "X" else place.grid_mapping.y
+        found[name] = centres._replace(attrs={**own, **centres.attrs})
+    return found
+
+
+def _on_map(stack: Stack, origin: Origin, dimensions: dict[str, str]) -> dict[str, Coordinate]:
+    """The pixels' centres, and the coordinate system as GDAL and rioxarray keep it."""
     place = stack.metadata.get("map")
     if not (place and place.transform):
         return {}
-    east, width, east_by_row, north, north_by_column, height = place.transform
-    system = _text_attributes(crs_wkt=place.wkt, GeoTransform=" ".join(str(float(term)) for term in place.transform))
-    found = {GRID_MAPPING: Coordinate((), np.array(0), system)}
-    for axis, edge, step in ("X", east, width), ("Y", north, height):
-        if axis in dimensions and not (east_by_row or north_by_column):
-            centres = edge + step * (np.arange(stack.sizes[axis]) + 0.5)
-            found[dimensions[axis]] = Coordinate((dimensions[axis],), centres, {"axis": axis})
-    return found
+    if place.grid_mapping:
+        return _on_own_map(stack, origin, dimensions)
+    with suppress(InputError):  # without GDAL, the centres are still known
+        place = place.with_wkt() or place
+    system = _text_attributes(crs_wkt=place.wkt) | _transform_text(place.transform)
+    return {GRID_MAPPING: Coordinate((), np.array(0), system), **_centres(stack, place.transform, dimensions)}
 
 
 def labelled(values: Array, stack: Stack) -> xarray.DataArray:
@@ -93,9 +140,11 @@ def labelled(values: Array, stack: Stack) -> xarray.DataArray:
             coordinates |= _along_bands(stack, name, coordinates)
         elif axis not in "YX" or "map" not in stack.metadata:
             coordinates |= _along(stack, axis, name, coordinates)
-    on_map = _on_map(stack, dimensions)
+    if "C" not in dimensions:
+        coordinates |= _of_only_band(stack, coordinates)
+    on_map = _on_map(stack, origin, dimensions)
     coordinates |= on_map
-    grid_mapping = GRID_MAPPING if on_map else None
+    grid_mapping = GRID_MAPPING if GRID_MAPPING in on_map else None
     attributes = {**origin.attrs, **_text_attributes(units=stack.value_unit, grid_mapping=grid_mapping)}
     copies = {name: (dims, places.copy(), dict(attrs)) for name, (dims, places, attrs) in coordinates.items()}
     array = xarray.DataArray(values, copies, list(dimensions.values()), attrs=attributes)

@@ -15,6 +15,8 @@ BAND_COORDINATES = {"band_names": "band_name", "bandwidths": "fwhm", "colours": 
 """Fields of a `Stack`, and the coordinates along the bands that hold them."""
 GOOD_BANDS = "good_wavelengths"
 """The coordinate that is 0 at bad bands, named as in NASA's EMIT files."""
+GEO_TRANSFORM = "GeoTransform"
+"""The attribute of a grid mapping in which GDAL and rioxarray keep the transform."""
 VALUE_NOTES = "value notes"
 """The key of a stack's `metadata` for what a format says of its raw values, which is true of nothing derived."""
 ROUNDING = 0.02
@@ -52,6 +54,15 @@ class Coordinate(NamedTuple):
         if not self.is_numeric or not (step := even_step(self.values)):
             return None, None
         return abs(step), (float(self.values[0]) if step > 0 else None)
+
+
+def along_one_band(coordinates: Mapping[str, Coordinate], dimension: str) -> dict[str, Coordinate]:
+    """The scalar coordinates, as if they ran along a `dimension` of length 1."""
+    return {
+        name: Coordinate((dimension,), each.values.reshape(1), each.attrs)
+        for name, each in coordinates.items()
+        if not each.dims
+    }
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import rasterio
 from pylibCZIrw import czi
 
 import napari_qtrpca as q
@@ -87,3 +88,17 @@ def test_bright_field_colours_and_frame_interval(tmp_path, monkeypatch, times):
     for name in "ome-tiff", "imagej", "tiff", "ome-zarr":
         path = q.write(tmp_path / f"{name}{q.io.FORMATS[name].ending}", stack, format=name)
         np.testing.assert_equal((q.read(path).wavelengths, q.read(path).colours), (stack.wavelengths, stack.colours))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("tiles_of_second_channel", [2, 4])
+def test_gdal_is_told_of_missing_tiles_and_only_of_those(tmp_path, tiles_of_second_channel):
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for c, tiles in enumerate([4, tiles_of_second_channel]):
+            for location in [(-18, 5), (0, 5), (-18, 21), (0, 21)][:tiles]:
+                file.write(COUNTS[0, c, ..., None], location=location, plane={"C": c})
+    stack = q.read(tmp_path / "a.czi")
+
+    with rasterio.open(q.write(tmp_path / "b.tif", stack, format="geotiff")) as file:
+        assert np.array_equal(file.read_masks() == 0, np.ma.getmaskarray(stack.data.compute()))
+        assert file.dtypes[0] == ("uint16" if tiles_of_second_channel == 4 else "float32")

@@ -5,9 +5,11 @@ import struct
 
 import numpy as np
 import pytest
+import rasterio
 
 import napari_qtrpca as q
 from napari_qtrpca.batch.problems import problems_in
+from napari_qtrpca.stack import Stamp
 
 COUNTS = np.random.default_rng(0).integers(1, 4000, (3, 8, 16, 20)).astype(np.uint16)
 CUBE = COUNTS[0]
@@ -80,7 +82,7 @@ def test_a_stack_with_a_file_for_each_position(tmp_path, assert_apart):
         write_position(path, position, COUNTS[position])
 
     assert_apart(paths[1], dict(zip("012", COUNTS, strict=True)), "CYX")
-    assert q.read(paths[1], "0").files == (paths[1], paths[0], paths[2])
+    assert q.read(paths[1], "0").files == (paths[1], paths[0])
     assert [(each.path, each.position) for each in problems_in(paths, None)] == [(paths[0], name) for name in "012"]
 
 
@@ -94,3 +96,30 @@ def test_ndtiff_in_several_files_is_one_problem(tmp_path, assert_holds):
     for path in paths:
         assert_holds(q.read(path), CUBE, "TYX")
     assert [each.path for each in problems_in(paths, None)] == paths[:1]
+
+
+def test_a_position_looks_at_no_other_positions_file(tmp_path, monkeypatch):
+    paths = [tmp_path / f"a_MMStack_Pos{position}.ome.tif" for position in range(3)]
+    for position, path in enumerate(paths):
+        write_position(path, position, COUNTS[position])
+    assert set(q.io.members_of(paths[0])) == set(paths)
+    looked_at, stamp_of = set(), Stamp.of
+    monkeypatch.setattr(Stamp, "of", lambda path: looked_at.add(path) or stamp_of(path))
+
+    assert np.array_equal(q.read(paths[0], "2").data.compute(), COUNTS[2])
+    assert looked_at == {paths[0], paths[2]}
+
+    write_position(paths[2], 2, COUNTS[2, :4])
+    with pytest.raises(q.InputError, match="missing 4 pages"):
+        q.read(paths[0], "2")
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_gdal_is_told_of_a_plane_that_was_not_taken(tmp_path):
+    coordinates = [{"position": position, "channel": channel} for position, channel in ((0, 0), (0, 1), (1, 0))]
+    path = write_ndtiff(tmp_path, coordinates, CUBE[:3])
+
+    for position, measured in ("0", [True, True]), ("1", [True, False]):
+        with rasterio.open(q.write(tmp_path / f"{position}.tif", q.read(path, position), format="geotiff")) as file:
+            assert file.read_masks().any(axis=(1, 2)).tolist() == measured
+            assert (file.nodata is None) == all(measured)

@@ -48,8 +48,10 @@ def name_and_unit(title: str) -> tuple[str | None, str | None]:
     --------
     >>> name_and_unit("Raman shift (1/cm)"), name_and_unit("Energy [eV]"), name_and_unit("band")
     (('Raman shift', '1/cm'), ('Energy', 'eV'), ('band', None))
+    >>> name_and_unit("Radiance (W/(m2 sr))")
+    ('Radiance', 'W/(m2 sr)')
     """
-    found = re.fullmatch(r"(.*?)\s*[(\[]([^(\[]*)[)\]]", title.strip())
+    found = re.fullmatch(r"(.*?)\s*[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]", title.strip())
     name, unit = found.groups() if found else (title.strip(), None)
     return name or None, unit or None
 

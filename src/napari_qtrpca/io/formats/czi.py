@@ -1,5 +1,7 @@
 """Zeiss CZI, through the pylibCZIrw package. It lays a scene's tiles side by side, at their places on the stage."""
 
+import itertools
+from bisect import bisect_left
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pylibCZIrw import czi
 
+from napari_qtrpca.io import masks
 from napari_qtrpca.io.formats import channels
 from napari_qtrpca.io.sources import Planes, Reopened
 from napari_qtrpca.io.variables import Scene, choose_scene, scenes_in, several_of
@@ -76,6 +79,40 @@ def _scenes(file: czi.CziReader, tiles: Tiles) -> dict[str, Scene]:
     return scenes
 
 
+def _fixed(places: dict[str, list[int]], scene: Scene) -> dict[str, int]:
+    """Which of `places` the scene has along each axis that tells scenes apart."""
+    split = [axis for axis in POSITION_LETTERS if len(places[axis]) > 1]
+    return {axis: at or 0 for axis, at in zip(split, scene.index, strict=False)}
+
+
+def _covers(areas: frozenset[czi.Rectangle], box: czi.Rectangle) -> bool:
+    """Whether the areas fill the box, judged on the grid that their edges form."""
+    columns = sorted({edge for area in (box, *areas) for edge in (area.x, area.x + area.w)})
+    rows = sorted({edge for area in (box, *areas) for edge in (area.y, area.y + area.h)})
+
+    def cells(area: czi.Rectangle) -> tuple[slice, slice]:
+        return (
+            slice(bisect_left(rows, area.y), bisect_left(rows, area.y + area.h)),
+            slice(bisect_left(columns, area.x), bisect_left(columns, area.x + area.w)),
+        )
+
+    covered = np.zeros((len(rows), len(columns)), bool)
+    for area in areas:
+        covered[cells(area)] = True
+    return bool(covered[cells(box)].all())
+
+
+def _has_gaps(tiles: Tiles, bands: list[Band], scene: Scene, box: czi.Rectangle) -> bool:
+    """Whether any of the scene's planes lacks a tile, or was not taken."""
+    places = _places(tiles)
+    position = [places[axis][_fixed(places, scene).get(axis, 0)] for axis in POSITION_LETTERS]
+    layouts = {
+        frozenset(tiles.get((scene.series, *position, frame, depth, band.channel, band.phase), ()))
+        for frame, depth, band in itertools.product(places["T"], places["Z"], bands)
+    }
+    return not all(_covers(areas, box) for areas in layouts)
+
+
 class _SceneReader:
     """Reads parts of a scene's planes, masked where no tile lies."""
 
@@ -87,8 +124,7 @@ class _SceneReader:
         self.bands = _bands(self.file, self.tiles)
         self.box = _boxes(self.file)[scene.series]
         self.number = scene.series if self.file.scenes_bounding_rectangle_no_pyramid else None
-        split = [axis for axis in POSITION_LETTERS if len(self.places[axis]) > 1]
-        self.fixed = {axis: at or 0 for axis, at in zip(split, scene.index, strict=False)}
+        self.fixed = _fixed(self.places, scene)
 
     def plane(self, index: tuple[int, ...], rows: slice, columns: slice) -> NDArray:
         at = self.fixed | dict(zip(self.scene.letters.removesuffix("YX"), index, strict=True))
@@ -147,5 +183,7 @@ def read(path: Path, variable: str | None = None) -> Stack:
         bands = _bands(file, tiles)
         dtype = np.result_type(*{TYPES[file.get_channel_pixel_type(band.channel)] for band in bands})
         metadata = ElementTree.fromstring(file.raw_metadata)
+        has_gaps = _has_gaps(tiles, bands, scene, _boxes(file)[scene.series])
     stack = Stack(Reopened(_open, path, scene, dtype, shape=scene.shape, dtype=dtype), scene.letters)
-    return _with_channels(channels.with_steps(stack, _steps(metadata)), metadata, bands)
+    stack = channels.with_steps(masks.marked(stack, has_gaps), _steps(metadata))
+    return _with_channels(stack, metadata, bands)

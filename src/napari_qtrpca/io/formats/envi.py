@@ -10,7 +10,7 @@ import numpy as np
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io import maps, masks
 from napari_qtrpca.io.failures import needing
-from napari_qtrpca.io.formats import envi_calibration, envi_files, geotiff
+from napari_qtrpca.io.formats import envi_calibration, envi_files
 from napari_qtrpca.io.formats.envi_header import PACKING_KEYS, STRUCTURE_KEYS, Header, braced, listed
 from napari_qtrpca.io.portable import one_line
 from napari_qtrpca.io.sources import RawFile, fill
@@ -45,11 +45,18 @@ def _source(header: Header, data: Path) -> RawFile:
     return source.checked(slack=sizes["X"] * dtype.itemsize)
 
 
+def _by_gdal(place: maps.Place) -> maps.Place | None:
+    with needing(maps.EXTRA, "Converting an ENVI header's map position"):
+        from napari_qtrpca.io.formats import gdal_places
+    return gdal_places.from_envi(place.envi or {})
+
+
 def _with_geometry(stack: Stack, header: Header) -> Stack:
     fields = {key: header.items(key) for key in maps.ENVI_KEYS if header.words(key)}
     if fields.keys() & {"map info", "geo points", "rpc info"}:
         others = {key: value for key, value in stack.metadata["envi"].items() if key not in maps.ENVI_KEYS}
-        stack = maps.placed(stack.but(metadata=stack.metadata | {"envi": others}), maps.from_envi(fields))
+        place = maps.from_envi(fields)._replace(by_gdal=_by_gdal)
+        stack = maps.placed(stack.but(metadata=stack.metadata | {"envi": others}), place)
     if "map info" in fields:
         return stack
     pixel_size = header.items("pixel size")
@@ -82,7 +89,9 @@ def read(path: Path, variable: str | None = None) -> Stack:
         source,
         "CYX",
         wavelengths=tuple(wavelengths) if wavelengths else None,
-        wavelength_unit=unit_symbol(header.fields.get("wavelength units", "").strip("{}")),
+        wavelength_unit=unit_symbol(header.text("wavelength units")),
+        spectral_name=header.text("wavelength name"),
+        value_unit=header.text("data units"),
         band_names=tuple(header.items("band names")) or None,
         bad_bands=tuple(band for band, good in enumerate(good_bands or ()) if not good),
         nodata=nodata[0] if nodata else None,
@@ -105,9 +114,10 @@ def _plain(text: str) -> str:
 def _map_fields(place: maps.Place) -> Mapping[str, list[str]] | None:
     if place.envi:
         return place.envi
-    with needing(geotiff.EXTRA, "Writing a GeoTIFF's map position to ENVI"):
+    with needing(maps.EXTRA, "Writing a map position to ENVI"):
         from napari_qtrpca.io.formats import gdal_places
-    return gdal_places.to_envi(place)
+    standard = place.standard()
+    return gdal_places.to_envi(standard) if standard else None
 
 
 def loses_system(stack: Stack) -> bool:
@@ -131,6 +141,8 @@ def _header_text(stack: Stack, dtype: np.dtype) -> str:
         "interleave": "bsq",
         "byte order": 0,
         "data ignore value": masks.nodata_to_declare(stack),
+        "data units": stack.value_unit and _plain(stack.value_unit),
+        "wavelength name": stack.spectral_name and _plain(stack.spectral_name),
         "wavelength units": stack.wavelength_unit and _unit_name(stack.wavelength_unit),
         "wavelength": stack.wavelengths and listed(stack.wavelengths),
         "fwhm": listed(stack.bandwidths) if stack.bandwidths else None,

@@ -10,7 +10,8 @@ LARGEST_HEADER = 1 << 24
 PACKING_KEYS = "file compression", "major frame offsets", "minor frame offsets"
 STRUCTURE_KEYS = {
     "samples", "lines", "bands", "header offset", "file type", "data type", "interleave", "byte order",
-    "wavelength", "wavelength units", "band names", "bbl", "data ignore value", "data file", *PACKING_KEYS,
+    "wavelength", "wavelength units", "band names", "bbl", "data ignore value", "data file",
+    "wavelength name", "data units", *PACKING_KEYS,
 }  # fmt: skip
 """The fields that describe the array itself. All others are carried over to a result as they are."""
 
@@ -63,6 +64,10 @@ class Header:
             return []
         inside = self.fields[key].rsplit("}", 1)[0].lstrip("{")
         return [item.strip() for item in inside.strip().rstrip(",").split(",")]
+
+    def text(self, key: str) -> str | None:
+        """A field's value less any braces, or `None` if it is absent or empty."""
+        return self.fields.get(key, "").strip("{} ") or None
 
     def words(self, key: str) -> list[str]:
         """The entries of a list that commas, semicolons or spaces separate."""

@@ -1,34 +1,23 @@
 """Places on a map as GDAL reads and writes them, and between ENVI's header and GeoTIFF."""
 
-import threading
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader, DatasetWriter
 
 from napari_qtrpca.io.formats.envi_header import Header, braced
+from napari_qtrpca.io.gdal_files import opened
 from napari_qtrpca.io.maps import ENVI_KEYS, Place
 
 _ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 2\ninterleave = bsq\nbyte order = 0\n"
 _LATITUDE_AND_LONGITUDE = 4326
 _SURVEY_FOOT = "US survey foot"
 _SURVEY_FEET_ITEM = "units=US Feet"
-_WARNING_FILTERS = threading.Lock()
-
-
-def opened(path: Path | str, mode: str = "r", **options: object) -> Any:
-    """`rasterio.open`, less its warning about an image that has no place on a map."""
-    with _WARNING_FILTERS, warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        return rasterio.open(path, mode, **options)
 
 
 def place_of(file: DatasetReader) -> Place | None:

@@ -14,7 +14,8 @@ from rasterio.io import DatasetReader
 from napari_qtrpca.io import maps, masks, portable
 from napari_qtrpca.io.failures import reading
 from napari_qtrpca.io.formats import side_files
-from napari_qtrpca.io.formats.gdal_places import opened, place_of
+from napari_qtrpca.io.formats.gdal_places import place_of
+from napari_qtrpca.io.gdal_files import opened
 from napari_qtrpca.io.sources import Reopened
 from napari_qtrpca.io.units import converted, unit_symbol
 from napari_qtrpca.stack import Stack

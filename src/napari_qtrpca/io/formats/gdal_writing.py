@@ -8,6 +8,7 @@ from rasterio.io import DatasetWriter
 
 from napari_qtrpca.io import masks, portable
 from napari_qtrpca.io.formats import gdal_places
+from napari_qtrpca.io.gdal_files import opened
 from napari_qtrpca.io.units import converted
 from napari_qtrpca.stack import Stack
 
@@ -37,7 +38,7 @@ def _describe_band(file: DatasetWriter, stack: Stack, index: int) -> None:
 
 def describe(path: Path, stack: Stack) -> None:
     """Add the stack's metadata to a TIFF file that holds its pixels."""
-    with gdal_places.opened(path, "r+") as file:
+    with opened(path, "r+") as file:
         for band, domain, items in stack.metadata.get("gdal", ()):
             if band <= file.count:
                 file.update_tags(band, ns=domain, **items)
@@ -50,10 +51,7 @@ def describe(path: Path, stack: Stack) -> None:
             file.offsets = stack.offsets
         if (nodata := masks.nodata_to_declare(stack)) is not None and _holds(stack, nodata):
             file.nodata = nodata
-        place = stack.metadata.get("map")
-        if place and place.envi:
-            place = gdal_places.from_envi(place.envi)
-        if place:
+        if (own := stack.metadata.get("map")) and (place := own.standard()):
             gdal_places.set_place(file, place)
 
 

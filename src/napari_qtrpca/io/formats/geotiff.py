@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from napari_qtrpca.io.failures import needing
 from napari_qtrpca.io.formats import side_files
+from napari_qtrpca.io.maps import EXTRA
 from napari_qtrpca.stack import Stack
 
 if TYPE_CHECKING:
     import tifffile
 
-EXTRA = "geo"
 GEO_TAGS = "ModelPixelScaleTag", "ModelTiepointTag", "ModelTransformationTag", "GeoKeyDirectoryTag", "RPCCoefficientTag"
 GDAL_TAGS = "GDAL_METADATA", "GDAL_NODATA"
 ROWS_PER_STRIP = 16
@@ -40,11 +40,11 @@ def described(stack: Stack, page: tifffile.TiffPage) -> Stack:
 
 
 def loses_system(stack: Stack) -> bool:
-    """Whether GDAL cannot tell the coordinate system that the stack's ENVI header names."""
+    """Whether GDAL cannot tell the coordinate system that the stack's own format names."""
     with needing(EXTRA, "Writing GeoTIFF"):
-        from napari_qtrpca.io.formats import gdal_places
+        import rasterio  # noqa: F401  (a missing extra must be reported before any work)
     place = stack.metadata.get("map")
-    return bool(place and place.envi and gdal_places.from_envi(place.envi) is None)
+    return bool(place) and place.standard() is None
 
 
 def write(path: Path, stack: Stack, compress: bool = False) -> None:

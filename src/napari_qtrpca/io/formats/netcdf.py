@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import xarray
 
+from napari_qtrpca.io import masks
 from napari_qtrpca.io.conventions import PACKING, describes_bands, stack_of_labelled
 from napari_qtrpca.io.formats import hdf5_files
 from napari_qtrpca.io.sources import Reopened
@@ -83,11 +84,11 @@ def _with_one_packing(stack: Stack) -> Stack:
 
 def _fill_value(stack: Stack) -> np.generic | None:
     """The no-data value in the stack's number type, if that can hold it."""
-    if stack.nodata is None:
+    if (nodata := masks.nodata_to_declare(stack)) is None:
         return None
     with np.errstate(invalid="ignore", over="ignore"):
-        value = np.float64(stack.nodata).astype(stack.dtype)
-    return value if stack.dtype.kind == "f" or value == stack.nodata else None
+        value = np.float64(nodata).astype(stack.dtype)
+    return value if stack.dtype.kind == "f" or value == nodata else None
 
 
 def write(path: Path, stack: Stack, compress: bool = False) -> None:

@@ -1,6 +1,12 @@
 """The files beside an image that give its place on a map, its mask or its bands' meaning."""
 
+import glob
 from pathlib import Path
+
+MEANING_ENDINGS = ".aux.xml", ".msk"
+OVERVIEW_ENDINGS = ".ovr", ".msk.ovr"
+PROJECTION_ENDING = ".prj"
+TIFF_ENDINGS = ".tif", ".tiff"
 
 
 def beside(path: Path, stem: str, endings: tuple[str, ...]) -> list[Path]:
@@ -15,13 +21,36 @@ def beside(path: Path, stem: str, endings: tuple[str, ...]) -> list[Path]:
     return list(found.values())
 
 
-def read_by_gdal(image: Path) -> list[Path]:
-    """An image's world files, such as .tfw and .tifw for .tif, and its MapInfo table, .aux.xml and .msk."""
+def _world_files(image: Path) -> list[Path]:
+    """Such as .tfw and .tifw for .tif, and a MapInfo table."""
     ending = image.suffix
-    world_endings = f"{ending[:2]}{ending[-1:]}w", f"{ending}w", ".wld", ".tab"
-    return beside(image, image.stem, world_endings) + beside(image, image.name, (".aux.xml", ".msk"))
+    return beside(image, image.stem, (f"{ending[:2]}{ending[-1:]}w", f"{ending}w", ".wld", ".tab"))
+
+
+def read_by_gdal(image: Path) -> list[Path]:
+    """An image's world files, and its .aux.xml and .msk."""
+    return _world_files(image) + beside(image, image.name, MEANING_ENDINGS)
 
 
 def projection_of(image: Path) -> Path | None:
     """The .prj file that gives the coordinate system of an image's world file."""
-    return next(iter(beside(image, image.stem, (".prj",))), None)
+    return next(iter(beside(image, image.stem, (PROJECTION_ENDING,))), None)
+
+
+def _placing(image: Path) -> list[Path]:
+    return _world_files(image) + beside(image, image.stem, (PROJECTION_ENDING,))
+
+
+def outdated_by(target: Path) -> list[Path]:
+    """The side files that would describe a new file at `target` as if it were the old one.
+
+    Those that have only its stem count while there is an old TIFF file, and no other file that they may belong to.
+    """
+    own = beside(target, target.name, MEANING_ENDINGS + OVERVIEW_ENDINGS)
+    if not (target.suffix.lower() in TIFF_ENDINGS and target.is_file() and (placing := _placing(target))):
+        return own
+    namesakes = (each for each in target.parent.glob(f"{glob.escape(target.stem)}.*") if each.stem == target.stem)
+    shared = {
+        file for each in namesakes if not each.samefile(target) and each not in placing for file in _placing(each)
+    }
+    return own + [file for file in placing if file not in shared]

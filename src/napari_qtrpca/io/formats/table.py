@@ -102,4 +102,4 @@ def read(path: Path, variable: str | None = None) -> Stack:
     table = Table.found_in(path, _text(path))
     direction = table.direction(variable)
     stack = _from_columns(table) if direction == COLUMNS else _from_rows(table)
-    return stack.but(metadata=stack.metadata | {METADATA_KEY: direction})
+    return stack.but(value_unit=table.value_unit, metadata=stack.metadata | {METADATA_KEY: direction})

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ SEPARATORS = "\t;, "
 SAMPLED_LINES = 50
 GAPS = frozenset(("", "nan", "na", "n/a", "#n/a", "null"))
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
+_NOT_DIGITS = re.compile(r"[^-+.,eE0-9 ]|,(?!\d)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _FORMULA = re.compile(r"'*(\s*[=+\-@#]|[\t\r])")
@@ -119,15 +121,30 @@ def _check_decimal_mark(path: Path, rows: Sequence[Row], separator: str) -> None
         )
 
 
+def _checked_numbers(path: Path, row: Row) -> list[float]:
+    for cell in row.cells:
+        if not is_number(cell) and cell.lower() not in GAPS:
+            raise InputError(
+                f"{path}, line {row.line}: {cell!r} is not a plain number. Correct it, or leave the cell empty."
+            )
+    return [np.nan if cell.lower() in GAPS else number_of(cell) for cell in row.cells]
+
+
+def _numbers(path: Path, row: Row) -> list[float]:
+    """Only a row that has more than digits and their signs is checked cell by cell."""
+    text = " ".join(row.cells)
+    if not _NOT_DIGITS.search(text):
+        with suppress(ValueError):
+            numbers = [float(cell or "nan") for cell in text.replace(",", ".").split(" ")]
+            if len(numbers) == len(row.cells):
+                return numbers
+    return _checked_numbers(path, row)
+
+
 def values_of(path: Path, rows: Sequence[Row], separator: str) -> NDArray:
     """Rows of equal length as floats, with NaN for gaps."""
-    values = np.full((len(rows), len(rows[0].cells)), np.nan)
+    values = np.empty((len(rows), len(rows[0].cells)))
     for place, row in enumerate(rows):
-        for cell in row.cells:
-            if not is_number(cell) and cell.lower() not in GAPS:
-                raise InputError(
-                    f"{path}, line {row.line}: {cell!r} is not a plain number. Correct it, or leave the cell empty."
-                )
-        values[place] = [np.nan if cell.lower() in GAPS else number_of(cell) for cell in row.cells]
+        values[place] = _numbers(path, row)
     _check_decimal_mark(path, rows, separator)
     return values

@@ -22,6 +22,8 @@ MOST_COORDINATES = 2
 """A heading may lack the empty cells above this many columns, as when spaces separate them."""
 DIVIDER, SPECTRUM = " \\ ", "spectrum"
 """A corner cell that has the divider names first what runs down and then what runs across."""
+VALUES_IN = DIVIDER + "values in "
+"""After those two, this brings in the unit of the values."""
 _WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|ns|ps|{OWN_UNITS})?", re.IGNORECASE)
 
 
@@ -82,6 +84,12 @@ def _are_units(row: Row) -> bool:
     return row.filled > 2 and len(set(row.cells[1 : row.filled])) == 1 and not has_numbers(row)
 
 
+def _without_value_unit(heading: Row) -> tuple[Row, str | None]:
+    """The heading less the unit of the values that its corner gives, and that unit."""
+    parts = [cell.partition(VALUES_IN) for cell in heading.cells]
+    return Row(heading.line, [title for title, _, _ in parts]), next((unit for _, _, unit in parts if unit), None)
+
+
 def _of_width(path: Path, row: Row, width: int) -> Row:
     if not row.filled <= width <= len(row.cells):
         raise InputError(f"{path}, line {row.line}: the row has {row.filled} cells, but the table has {width} columns.")
@@ -96,6 +104,7 @@ class Table:
     rows: list[Row]
     separator: str
     is_labspec: bool
+    value_unit: str | None
 
     @classmethod
     def found_in(cls, path: Path, text: str) -> Self:
@@ -114,7 +123,8 @@ class Table:
             first = Row(first.line, [title_of(title, None if name_and_unit(title)[1] else first.cells[0]), *names])
         if len(first.cells) < width and _is_axis(_trailing_numbers(first)):
             first = Row(first.line, [""] * (width - first.filled) + first.cells[: first.filled])
-        return cls(path, [first, *others], separator, is_labspec="#Acq. time" in text)
+        first, value_unit = _without_value_unit(first)
+        return cls(path, [first, *others], separator, is_labspec="#Acq. time" in text, value_unit=value_unit)
 
     @cached_property
     def grid(self) -> list[Row]:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from napari_qtrpca.io.formats.coordinates import places_along, title_of
 from napari_qtrpca.io.formats.table import METADATA_KEY, UNNAMED
 from napari_qtrpca.io.formats.table_cells import escaped
-from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRUM
+from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRUM, VALUES_IN
+from napari_qtrpca.io.portable import one_line
 from napari_qtrpca.stack import Stack, rearranged
 from napari_qtrpca.stack.physical import in_physical_units
 
@@ -57,11 +58,12 @@ def _lines(stack: Stack) -> Iterator[list[Cell]]:
     axes = "".join(axis for axis in "TZYX" if stack.sizes[axis] > 1) or "T"
     titles, places = zip(*(_column(stack, axis, axes == "T") for axis in axes), strict=True)
     title, bands = _bands(stack)
+    values = VALUES_IN + one_line(stack.value_unit) if stack.value_unit else ""
     if stack.metadata.get(METADATA_KEY) == COLUMNS and titles == (SPECTRUM,):
-        yield [escaped(title + DIVIDER + SPECTRUM), *places[0]]
+        yield [escaped(title + DIVIDER + SPECTRUM + values), *places[0]]
         yield from map(list, zip(bands, *_spectra(stack, axes), strict=True))
         return
-    yield [*titles[:-1], titles[-1] + DIVIDER + title, *bands]
+    yield [*titles[:-1], titles[-1] + DIVIDER + title + values, *bands]
     for place, spectrum in zip(itertools.product(*places), _spectra(stack, axes), strict=True):
         yield [*place, *spectrum]
 

@@ -1,5 +1,6 @@
 """Reading TIFF: plain, OME, ImageJ, Geo, Zeiss LSM and Micro-Manager."""
 
+import functools
 import logging
 import re
 import threading
@@ -68,14 +69,15 @@ class _Contents:
     ----------
     ignore_shapes : bool
         Whether the shapes that the pages claim had to be ignored.
-    files : list of tuple of Stamp
-        For each series, the other files that it is read from, as they were when it was listed.
+    stamps : dict
+        For each scene, the files of a data set that it is read from, as they were when it was listed.
+        A file that stands alone has none.
     """
 
     file: tifffile.TiffFile
     ignore_shapes: bool
     scenes: dict[str, Scene]
-    files: list[tuple[Stamp, ...]]
+    stamps: dict[Scene, tuple[Stamp, ...]]
 
     def scene(self, path: Path, variable: str | None) -> Scene:
         if len(self.scenes) == 1:
@@ -104,19 +106,26 @@ def _root_file(path: Path) -> tuple[tifffile.TiffFile, bool, Path]:
         return file, False, path
 
 
+def _files_of(path: Path, described_by: Path, file: tifffile.TiffFile, scene: Scene) -> list[Path]:
+    """Those of a data set's files that describe the scene or hold its pages. The other scenes' are left out."""
+    series = file.series[scene.series]
+    if described_by == path and not tiff_sets.is_companion(path) and not tiff_sets.is_spread(file, series):
+        return []
+    pages = tiff_scenes.page_numbers(series, scene)
+    return [path, described_by, Path(file.filehandle.path), *tiff_sets.files_of(file, series, pages)]
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[_Contents]:
     with _undamaged(path):
         file, ignore_shapes, described_by = _root_file(path)
         with file:
-            own = [] if described_by == path and not tiff_sets.is_companion(path) else [described_by]
-            listed = [[*own, *tiff_sets.files_of(file, series)] for series in file.series]
-            if any(listed):
-                listed = [[path, Path(file.filehandle.path), *others] for others in listed]
-            stamps = [tuple(map(Stamp.of, paths)) for paths in listed]
-            contents = _Contents(file, ignore_shapes, tiff_scenes.scenes_of(file), stamps)
+            scenes = tiff_scenes.scenes_of(file)
+            stamp = functools.cache(Stamp.of)
+            stamps = {scene: tuple(map(stamp, _files_of(path, described_by, file, scene))) for scene in scenes.values()}
+            contents = _Contents(file, ignore_shapes, scenes, stamps)
             yield contents
-    if any(stamps):
+    if any(stamps.values()):
         _last_set.clear()
         _last_set[path] = contents
 
@@ -156,11 +165,13 @@ def _has_alpha(series: tifffile.TiffPageSeries) -> bool:
 def _stack(path: Path, contents: _Contents, scene: Scene) -> Stack:
     series = contents.file.series[scene.series]
     pages = tiff_scenes.page_numbers(series, scene)
-    files = tuple(stamp.path for stamp in contents.files[scene.series])
+    files = tuple(stamp.path for stamp in contents.stamps[scene])
     whole = (
         tiff_sets.source(series, list(pages)) if files else _source(path, contents.file, contents.ignore_shapes, scene)
     )
     stack = Stack(scene.within(whole), assigned_axes(scene.letters.replace("S", "s")), format="tiff", files=files)
+    if files and any(series[number] is None for number in pages):
+        stack = masks.marked(stack)
     with tiff_sets.reopened(contents.file, series.keyframe.parent):
         stack = tiff_metadata.described(stack, contents.file, scene.series, pages[0])
     # Where GDAL read the file, it has judged the fourth band already.
@@ -177,13 +188,13 @@ def variables(path: Path) -> list[str]:
 
 def members(path: Path) -> list[Path]:
     with _opened(path) as contents:
-        return list({stamp.path for stamps in contents.files for stamp in stamps})
+        return list({stamp.path for stamps in contents.stamps.values() for stamp in stamps})
 
 
 def read(path: Path, variable: str | None = None) -> Stack:
     if (known := _last_set.get(path)) and variable in known.scenes:
         scene = known.scene(path, variable)
-        if all(stamp == Stamp.of(stamp.path) for stamp in known.files[scene.series]):
+        if all(stamp == Stamp.of(stamp.path) for stamp in known.stamps[scene]):
             return _stack(path, known, scene)
     with _opened(path) as contents:
         return _stack(path, contents, contents.scene(path, variable))

@@ -96,6 +96,7 @@ def page_numbers(series: tifffile.TiffPageSeries, scene: Scene) -> Sequence[int]
         # The pages run along the leading axes.
         for leading in range(len(series.shape)):
             if math.prod(series.shape[:leading]) == len(series):
-                index = tuple(slice(None) if place is None else place for place in scene.index[:leading])
-                return np.arange(len(series)).reshape(series.shape[:leading])[index].ravel().tolist()
+                grid = series.shape[:leading]
+                picks = [range(size) if at is None else [at] for size, at in zip(grid, scene.index, strict=False)]
+                return np.ravel_multi_index(np.ix_(*picks), grid).ravel().tolist() if grid else [0]
     return range(len(series))

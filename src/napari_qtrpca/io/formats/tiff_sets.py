@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,13 +67,17 @@ def reopened(*files: tifffile.TiffFile) -> Iterator[None]:
         yield
 
 
-def files_of(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> tuple[Path, ...]:
-    """The files that hold the series' pages, and the index that lists them. None if it lies in `file` alone."""
+def is_spread(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> bool:
+    """Whether the series needs any file but `file`."""
     # A series that lies wholly in one other file does not count as multi-file.
-    elsewhere = series.is_multifile or series.keyframe.parent is not file
-    names = {page.parent.filehandle.path for page in series if page is not None} if elsewhere else set()
+    return series.is_multifile or series.keyframe.parent is not file or series.kind == "ndtiff"
+
+
+def files_of(file: tifffile.TiffFile, series: tifffile.TiffPageSeries, numbers: Iterable[int]) -> list[Path]:
+    """The files that hold the pages `numbers` of a series, and the index that lists them."""
+    names = {page.parent.filehandle.path for number in numbers if (page := series[number]) is not None}
     index = [tiff_scenes.ndtiff_index(file)] if series.kind == "ndtiff" else []
-    return *map(Path, names), *index
+    return [*map(Path, names), *index]
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,13 @@ from napari_qtrpca.io.formats.record import Deferred, Format, Writer
 from napari_qtrpca.stack import Stack
 
 
-def _is_placed_without_wkt(stack: Stack) -> bool:
-    """netCDF is given a place on a map as a transform and well-known text."""
+def _loses_place(stack: Stack) -> bool:
+    """netCDF holds a grid mapping, or else is given a place on a map as a transform and well-known text."""
     place = stack.metadata.get("map")
-    return place is not None and not (place.transform and place.wkt)
+    if place is None or place.grid_mapping:
+        return False
+    place = place.with_wkt()
+    return not (place and place.transform)
 
 
 RECORDS: list[Format] = [
@@ -21,7 +24,7 @@ RECORDS: list[Format] = [
             endings=(".nc", ".nc4"),
             write=Deferred("netcdf.write"),
             compresses_on_request=True,
-            loses_map_system=_is_placed_without_wkt,
+            loses_map_system=_loses_place,
         ),
     ),
     Format(name="matlab", endings=(".mat",), read=Deferred("matlab.read")),
