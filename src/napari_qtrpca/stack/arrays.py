@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar, cast
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     import dask.array
     from numpy.typing import ArrayLike
 
+CHUNK_ENTRIES = 1 << 22
+CHUNK_SIDE = 4096
 Array = TypeVar("Array", bound="np.ndarray | dask.array.Array")
 
 
@@ -43,6 +46,18 @@ def _scheduler_for(array: object) -> str | None:
     return None if cluster and cluster.futures_of(array) else "synchronous"
 
 
+def _plane_chunks(shape: tuple[int, ...], axes: str) -> list[int]:
+    """Whole planes, and of small ones as many as fit a chunk, because each chunk costs a task."""
+    planes = [axis in "YX" or (axis == "?" and place >= len(axes) - 2) for place, axis in enumerate(axes)]
+    room = CHUNK_ENTRIES // max(math.prod(size for size, plane in zip(shape, planes, strict=True) if plane), 1)
+    chunks = [CHUNK_SIDE] * len(shape)
+    for place in reversed(range(len(shape))):
+        if not planes[place]:
+            chunks[place] = max(min(shape[place], room), 1)
+            room //= chunks[place]
+    return chunks
+
+
 def as_dask(source: Sliceable, axes: str, chunks: list[int] | None = None) -> dask.array.Array:
     """A dask array over `source` that reads only what is asked for, a plane or so at a time."""
     import dask.array as da
@@ -50,11 +65,7 @@ def as_dask(source: Sliceable, axes: str, chunks: list[int] | None = None) -> da
     dtype = np.dtype(source.dtype).newbyteorder("=")
     if isinstance(source, da.Array):
         return source.astype(dtype).rechunk(chunks or source.chunks)
-    planes = [axis in "YX" or (axis == "?" and place >= len(axes) - 2) for place, axis in enumerate(axes)]
-    pixels = np.prod([size for size, plane in zip(source.shape, planes, strict=True) if plane], dtype=float)
-    depth = max(int((1 << 22) // max(pixels, 1)), 1)
-    deepest = max((place for place, plane in enumerate(planes) if not plane), default=-1)
-    chunks = chunks or [4096 if plane else depth if place == deepest else 1 for place, plane in enumerate(planes)]
+    chunks = chunks or _plane_chunks(source.shape, axes)
     return da.from_array(
         _Windows(source, dtype), chunks, name=False, fancy=False, meta=np.empty((0,) * len(axes), dtype)
     )

@@ -44,7 +44,7 @@ def loses_system(stack: Stack) -> bool:
     with needing(EXTRA, "Writing GeoTIFF"):
         import rasterio  # noqa: F401  (a missing extra must be reported before any work)
     place = stack.metadata.get("map")
-    return bool(place) and place.standard() is None
+    return place is not None and place.standard() is None
 
 
 def write(path: Path, stack: Stack, compress: bool = False) -> None:

@@ -46,15 +46,29 @@ def _without_invalid_fields(kind: type, fields: dict[str, Any]) -> object:
         return None
 
 
+def _drop_repeated_elements(root: ElementTree.Element) -> None:
+    """Parsing an element for each of thousands of planes takes seconds, and only the first is needed.
+
+    Along a modulo axis, a scene may begin at any plane.
+    """
+    has_modulo = root.find(".//{*}Modulo") is not None
+    for pixels in root.iterfind(".//{*}Pixels"):
+        blocks = pixels.findall("{*}TiffData")
+        blocks.sort(key=lambda block: block.find("{*}UUID[@FileName]") is None)
+        unused = {*blocks[1:], *([] if has_modulo else pixels.findall("{*}Plane")[1:])}
+        pixels[:] = [child for child in pixels if child not in unused]
+
+
 @functools.lru_cache(maxsize=2)
 def parsed(xml: str) -> model.OME:
-    """The document. The last ones are kept, because each of a file's scenes asks again."""
+    """The document, less most planes. The last ones are kept, because each of a file's scenes asks again."""
     # The fields that are read here mean the same in older schemas, and a true upgrade needs lxml.
     root = ElementTree.fromstring(_SCHEMA.sub("openmicroscopy.org/Schemas/OME/2016-06", xml))
     # A date in another form would stop the parser, and none is needed.
     for name in "AcquisitionDate", "TimestampAnnotation":
         for parent in root.findall(f".//{{*}}{name}/.."):
             parent[:] = [child for child in parent if not child.tag.endswith(name)]
+    _drop_repeated_elements(root)
     document = io.BytesIO(ElementTree.tostring(root))
     config = ParserConfig(class_factory=_without_invalid_fields, fail_on_unknown_properties=False)  # type: ignore[arg-type]
     with warnings.catch_warnings(action="ignore"):

@@ -70,7 +70,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
         text = text.replace("\t", " ")
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        row = Row(reader.line_num, [cell.strip() for cell in cells])
+        row = Row(reader.line_num, list(map(str.strip, cells)))
         if row.filled:
             yield row
 

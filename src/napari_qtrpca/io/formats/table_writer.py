@@ -2,8 +2,7 @@
 
 import csv
 import itertools
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,8 @@ from napari_qtrpca.io.portable import one_line
 from napari_qtrpca.stack import Stack, rearranged
 from napari_qtrpca.stack.physical import in_physical_units
 
-Cell = str | float | None
+Cell = str | float
+LINE_END = "\r\n"
 
 
 def _bands(stack: Stack) -> tuple[str, list[Cell]]:
@@ -37,16 +37,19 @@ def _column(stack: Stack, axis: str, is_series: bool) -> tuple[str, list[Cell]]:
     return SPECTRUM if is_series and are_indices else title_of(axis, unit), places.tolist()
 
 
-def _cells(stack: Stack, spectrum: NDArray) -> list[Cell]:
+def _cells(stack: Stack, spectrum: NDArray) -> list[str]:
     """Physical values, since a table has no place for a gain, with the fewest digits that keep them."""
     gaps = spectrum == stack.nodata
     if stack.gains or stack.offsets:
         spectrum = in_physical_units(spectrum.astype(float), stack, "C")
-    numbers = map(float, spectrum.astype(str)) if spectrum.dtype.kind == "f" else spectrum.tolist()
-    return [None if gap or math.isnan(number) else number for number, gap in zip(numbers, gaps, strict=True)]
+    # As a Python float, a float32 would get twice the digits.
+    cells = list(map(str, spectrum if spectrum.dtype == np.float32 else spectrum.tolist()))
+    for band in np.flatnonzero(gaps | np.isnan(spectrum)):
+        cells[band] = ""
+    return cells
 
 
-def _spectra(stack: Stack, axes: str) -> Iterator[list[Cell]]:
+def _spectra(stack: Stack, axes: str) -> Iterator[list[str]]:
     """The spectra in the order of `axes`, read a few rows at a time."""
     data = rearranged(stack.data, stack.axes, axes + "C")
     for rows in data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).blocks:
@@ -54,22 +57,25 @@ def _spectra(stack: Stack, axes: str) -> Iterator[list[Cell]]:
             yield _cells(stack, spectrum)
 
 
-def _lines(stack: Stack) -> Iterator[list[Cell]]:
+def _lines(stack: Stack) -> Iterator[tuple[Sequence[Cell], Sequence[str]]]:
+    """For each line, the cells that describe it, and then any values."""
     axes = "".join(axis for axis in "TZYX" if stack.sizes[axis] > 1) or "T"
     titles, places = zip(*(_column(stack, axis, axes == "T") for axis in axes), strict=True)
     title, bands = _bands(stack)
     values = VALUES_IN + one_line(stack.value_unit) if stack.value_unit else ""
     if stack.metadata.get(METADATA_KEY) == COLUMNS and titles == (SPECTRUM,):
-        yield [escaped(title + DIVIDER + SPECTRUM + values), *places[0]]
-        yield from map(list, zip(bands, *_spectra(stack, axes), strict=True))
+        yield [escaped(title + DIVIDER + SPECTRUM + values), *places[0]], ()
+        yield from zip(zip(bands), zip(*_spectra(stack, axes), strict=True), strict=True)
         return
-    yield [*titles[:-1], titles[-1] + DIVIDER + title + values, *bands]
-    for place, spectrum in zip(itertools.product(*places), _spectra(stack, axes), strict=True):
-        yield [*place, *spectrum]
+    yield [*titles[:-1], titles[-1] + DIVIDER + title + values, *bands], ()
+    yield from zip(itertools.product(*places), _spectra(stack, axes), strict=True)
 
 
 def write(path: Path, stack: Stack) -> None:
     """A spectrum a row, unless the stack came from a table with a spectrum a column."""
     # Excel needs the byte-order mark to take a file for UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(_lines(stack))
+        quoting = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="")
+        for described, values in _lines(stack):
+            quoting.writerow(described)
+            file.write(",".join(["", *values]) + LINE_END)

@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+from napari_qtrpca.stack import as_dask
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "chunk"),
+    [
+        ((1000, 4, 64, 64), "TCYX", (256, 4, 64, 64)),
+        ((1000, 500), "TC", (1000, 500)),
+        ((9, 8, 1024, 1024), "TCYX", (1, 4, 1024, 1024)),
+        ((5000, 5000, 3), "YXC", (4096, 4096, 1)),
+    ],
+)
+def test_small_planes_share_a_chunk(shape, axes, chunk):
+    assert as_dask(np.broadcast_to(np.uint8(0), shape), axes).chunksize == chunk
