@@ -2,6 +2,7 @@
 
 import argparse
 
+import formats
 import interfaces
 import peers
 import random_problems
@@ -12,6 +13,7 @@ SECTIONS = {
     for section in (
         *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
+        formats.libraries,
         peers.peers,
         random_problems.calibration,
     )
