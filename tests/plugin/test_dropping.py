@@ -35,6 +35,7 @@ def test_each_array_of_a_file_is_a_layer(viewer, tmp_path):
     assert np.array_equal(right.data.compute(), -CUBE)
 
 
+@pytest.mark.filterwarnings("ignore:.*QDragEnterEvent.*deprecated")  # by PySide6, for a form that all bindings have
 def test_a_file_that_is_dropped_on_the_viewer_then_opens_with_no_question(viewer, click, tmp_path, monkeypatch):
     monkeypatch.setattr(get_settings().plugins, "extension2reader", {})
     monkeypatch.setattr(QDialog, "exec_", lambda dialog: pytest.fail("napari asked which reader to use"), raising=False)

@@ -227,3 +227,10 @@ def test_a_scan_is_written_with_its_coordinates_and_gaps(tmp_path, axes, shape):
 
     np.testing.assert_array_equal(back.data, values)
     assert (back.axes, back.scale, back.units) == (axes, scale, {"X": "µm"})
+
+
+@pytest.mark.parametrize("gap", ["", "NaN", "#N/A"])
+def test_one_missing_wavelength_leaves_the_others(tmp_path, gap):
+    (tmp_path / "a.csv").write_text(f"spectrum \\ band (nm),400,{gap},402\na,1,2,3\nb,4,5,6\n")
+
+    np.testing.assert_equal(q.read(tmp_path / "a.csv").wavelengths, (400, np.nan, 402))
