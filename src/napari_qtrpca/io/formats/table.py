@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io.formats.coordinates import name_and_unit, with_places
-from napari_qtrpca.io.formats.table_cells import Row, is_number, number_of, unescaped, values_of
-from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRAL_TITLE, NoTable, Table, without_unit
+from napari_qtrpca.io.formats.table_cells import GAPS, Row, is_number, number_of, unescaped, values_of
+from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, NoTable, Table, without_unit
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.stack import Stack
+from napari_qtrpca.stack.spectral import mentions_spectrum
 
 METADATA_KEY = "table"
 """Under it a stack keeps the direction of its table's spectra."""
@@ -45,9 +46,10 @@ def _with_bands(stack: Stack, cells: list[str], title: str) -> Stack:
     numbers, units = zip(*map(without_unit, cells), strict=True)
     name, unit = name_and_unit(unescaped(title))
     stack = stack.but(spectral_name=None if name == UNNAMED else name)
-    if not all(is_number(number) or number == "nan" for number in numbers):
+    if not all(is_number(number) or number.lower() in GAPS for number in numbers) or not any(map(is_number, numbers)):
         return stack.but(band_names=tuple(map(unescaped, cells)))
-    return stack.but(wavelengths=tuple(map(number_of, numbers)), wavelength_unit=unit_symbol(unit or units[0]))
+    wavelengths = tuple(number_of(number) if is_number(number) else math.nan for number in numbers)
+    return stack.but(wavelengths=wavelengths, wavelength_unit=unit_symbol(unit or units[0]))
 
 
 def _series(spectra: NDArray, names: list[str]) -> Stack:
@@ -82,7 +84,7 @@ def _from_rows(table: Table) -> Stack:
     titles, title = heading.cells[:lead], ""
     if titles and DIVIDER in titles[-1]:
         titles[-1], _, title = titles[-1].partition(DIVIDER)
-    elif titles and SPECTRAL_TITLE.search(titles[-1]):
+    elif titles and mentions_spectrum(titles[-1]):
         title = titles[-1]
     names = [row.cells[:lead] for row in rows]
     stack = _map(spectra, titles, names) or _series(spectra, [", ".join(cells) for cells in names])
@@ -101,4 +103,4 @@ def read(path: Path, variable: str | None = None) -> Stack:
     table = Table.found_in(path, _text(path))
     direction = table.direction(variable)
     stack = _from_columns(table) if direction == COLUMNS else _from_rows(table)
-    return stack.but(metadata=stack.metadata | {METADATA_KEY: direction})
+    return stack.but(value_unit=table.value_unit, metadata=stack.metadata | {METADATA_KEY: direction})

@@ -13,6 +13,7 @@ import numpy as np
 from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.io.formats.coordinates import name_and_unit, title_of
 from napari_qtrpca.io.formats.table_cells import GAPS, NUMBER, Row, has_numbers, is_number, is_numeric, number_of, split
+from napari_qtrpca.stack.spectral import OWN_UNITS, mentions_spectrum
 
 ROWS, COLUMNS = "rows", "columns"
 FEWEST_BANDS = 5
@@ -21,8 +22,9 @@ MOST_COORDINATES = 2
 """A heading may lack the empty cells above this many columns, as when spaces separate them."""
 DIVIDER, SPECTRUM = " \\ ", "spectrum"
 """A corner cell that has the divider names first what runs down and then what runs across."""
-SPECTRAL_TITLE = re.compile(r"wave|raman|shift|energy|lambda|λ|band|channel|\b(nm|k?ev|cm-1|1/cm)\b", re.IGNORECASE)
-_WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|k?eV|cm-1|1/cm|ns|ps)?", re.IGNORECASE)
+VALUES_IN = DIVIDER + "values in "
+"""After those two, this brings in the unit of the values."""
+_WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|ns|ps|{OWN_UNITS})?", re.IGNORECASE)
 
 
 class NoTable(InputError):
@@ -82,6 +84,12 @@ def _are_units(row: Row) -> bool:
     return row.filled > 2 and len(set(row.cells[1 : row.filled])) == 1 and not has_numbers(row)
 
 
+def _without_value_unit(heading: Row) -> tuple[Row, str | None]:
+    """The heading less the unit of the values that its corner gives, and that unit."""
+    parts = [cell.partition(VALUES_IN) for cell in heading.cells]
+    return Row(heading.line, [title for title, _, _ in parts]), next((unit for _, _, unit in parts if unit), None)
+
+
 def _of_width(path: Path, row: Row, width: int) -> Row:
     if not row.filled <= width <= len(row.cells):
         raise InputError(f"{path}, line {row.line}: the row has {row.filled} cells, but the table has {width} columns.")
@@ -96,6 +104,7 @@ class Table:
     rows: list[Row]
     separator: str
     is_labspec: bool
+    value_unit: str | None
 
     @classmethod
     def found_in(cls, path: Path, text: str) -> Self:
@@ -114,7 +123,8 @@ class Table:
             first = Row(first.line, [title_of(title, None if name_and_unit(title)[1] else first.cells[0]), *names])
         if len(first.cells) < width and _is_axis(_trailing_numbers(first)):
             first = Row(first.line, [""] * (width - first.filled) + first.cells[: first.filled])
-        return cls(path, [first, *others], separator, is_labspec="#Acq. time" in text)
+        first, value_unit = _without_value_unit(first)
+        return cls(path, [first, *others], separator, is_labspec="#Acq. time" in text, value_unit=value_unit)
 
     @cached_property
     def grid(self) -> list[Row]:
@@ -159,7 +169,7 @@ class Table:
             return COLUMNS if corner.endswith(DIVIDER + SPECTRUM) else ROWS
         across = _trailing_numbers(self.rows[0])
         down = [row.cells[0] for row in self.rows[self.has_corner :]]
-        is_titled = SPECTRAL_TITLE.search(corner) is not None
+        is_titled = mentions_spectrum(corner)
         in_rows = _is_axis(across)
         in_columns = _is_axis(down) and (is_titled or not _is_count(down))
         if in_rows and in_columns:
