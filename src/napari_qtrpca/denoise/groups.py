@@ -1,9 +1,9 @@
 """Collaborative filtering of groups of similar patches, across a few components and frames.
 
-A patch is 4 x 4 pixels, which is one vector, or 8 x 8, which is four. Its DCT coefficients are divided by their
-own noise (Makinen, Azzari and Foi 2020), and the group is turned to its own axes across components and frames.
-Each row of the result is then shrunk, either in a Haar basis across the group (Dabov et al. 2007) or with the
-covariance of the pilot's patches (Lebrun, Buades and Morel 2013).
+A patch is 4 x 4 pixels, which is one vector, or 8 x 8, which is four: its even and odd parts along Y and X. The group
+is turned to its own axes across components and frames. Each row of the result is then shrunk, either in the DCT and
+a Haar basis across the group (Dabov et al. 2007) or with the covariance of the pilot's patches (Lebrun, Buades and
+Morel 2013). Each DCT coefficient has its own noise (Makinen, Azzari and Foi 2020).
 """
 
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from napari_qtrpca.runtime.vectors import (
 )
 
 THRESHOLD, COVARIANCE = range(2)
+FLAT = 0.6  # of one entry's noise: patches whose pilots differ by less in all are one patch
 MIX = 2 * SIDE * LANES  # the weights of one separable transform
 
 
@@ -37,8 +38,10 @@ class Transform(NamedTuple):
     ----------
     forward, inverse : ndarray
         The weights of `mix_patch`.
-    deviation : ndarray
-        Of each coefficient, for noise of unit variance.
+    power : ndarray
+        The variance of each coefficient, for noise of unit variance.
+    covariance : ndarray
+        That of the same noise among the lanes.
     window : ndarray
         The weight of each pixel of the first quadrant, when patches are averaged back.
     axes : ndarray, (LANES * LANES)
@@ -47,9 +50,12 @@ class Transform(NamedTuple):
 
     forward: NDArray
     inverse: NDArray
-    deviation: NDArray
+    power: NDArray
+    covariance: NDArray
     window: NDArray
     axes: NDArray
+    white: bool
+    lab: NDArray
 
 
 @inlined
@@ -122,37 +128,7 @@ def _mean_patch(buffer: NDArray, start: int, count: int) -> Scalar:
 
 
 @inlined
-def _by_covariance(
-    values: NDArray, start: int, guess: NDArray, count: int, noise: float, matrix: NDArray, spare: NDArray
-) -> Scalar:
-    """The Wiener filter of centred patches, with the covariance of the centred `guess`. Returns its diagonal."""
-    _combine_covariance(guess, count, noise, matrix)
-    # Gauss-Jordan inversion in place, which needs no pivoting for a positive matrix.
-    for p in range(LANES):
-        pivot = np.float32(1) / matrix[p * LANES + p]
-        store(spare, 0, 0.0)
-        spare[p] = 1
-        unit, row = load(spare, 0), load(matrix, p * LANES)
-        row = (row + unit * (np.float32(1) - matrix[p * LANES + p])) * pivot
-        for q in range(0, LANES * LANES, LANES):
-            factor = matrix[np.uint64(q + p)]
-            store(matrix, q, load(matrix, q) * (1.0 - unit) - factor * row)
-        store(matrix, p * LANES, row)
-    for n in range(start, start + count * LANES, 2 * LANES):
-        a = b = splat(0.0)
-        for p in range(LANES):
-            row = load(matrix, p * LANES)
-            a += values[np.uint64(n + p)] * row
-            b += values[np.uint64(n + LANES + p)] * row
-        store(values, n, load(values, n) - noise * a)
-        store(values, n + LANES, load(values, n + LANES) - noise * b)
-    for p in range(LANES):
-        spare[p] = np.float32(1) - noise * matrix[p * LANES + p]
-    return load(spare, 0)
-
-
-@inlined
-def _combine_covariance(guess: NDArray, count: int, noise: float, matrix: NDArray) -> None:
+def _covariance(guess: NDArray, count: int, matrix: NDArray) -> None:
     for p in range(0, LANES, 4):
         a = b = c = d = splat(0.0)
         for n in range(0, count * LANES, LANES):
@@ -165,65 +141,122 @@ def _combine_covariance(guess: NDArray, count: int, noise: float, matrix: NDArra
         store(matrix, (p + 1) * LANES, b * (1 / count))
         store(matrix, (p + 2) * LANES, c * (1 / count))
         store(matrix, (p + 3) * LANES, d * (1 / count))
-    for p in range(LANES):
-        matrix[p * LANES + p] += noise + np.float32(1e-5) * matrix[p * LANES + p]
 
 
 @inlined
-def _shrink(
-    values: NDArray, start: int, guess: NDArray, count: int, rule: int, strength: float, matrix: NDArray, spare: NDArray
-) -> tuple[Scalar, Scalar]:
-    """Filter one row of `count` vectors with unit noise, in place.
+def _invert(matrix: NDArray, identity: NDArray) -> None:
+    """Gauss-Jordan inversion in place, which needs no pivoting for a positive matrix."""
+    for p in range(LANES):
+        diagonal = matrix[np.uint64(p * LANES + p)]
+        unit = load(identity, p * LANES)
+        others = 1.0 - unit
+        row = (load(matrix, p * LANES) * others + unit) * (np.float32(1) / diagonal)
+        for q in range(0, LANES * LANES, LANES):
+            store(matrix, q, load(matrix, q) * others - matrix[np.uint64(q + p)] * row)
+        store(matrix, p * LANES, row)
 
-    Returns the sum of the squared gains, and the mean gain of each lane.
+
+@inlined
+def _multiply(rows: NDArray, start: int, count: int, matrix: NDArray, first: int, added: Scalar) -> None:
+    """Replace each of `count` rows by its product with a matrix, plus a vector."""
+    for n in range(start, start + count * LANES, 4 * LANES):
+        a = b = c = d = added
+        for p in range(LANES):
+            row, at = load(matrix, first + p * LANES), np.uint64(n + p)
+            a += rows[at] * row
+            b += rows[at + np.uint64(LANES)] * row
+            c += rows[at + np.uint64(2 * LANES)] * row
+            d += rows[at + np.uint64(3 * LANES)] * row
+        store(rows, n, a)
+        store(rows, n + LANES, b)
+        store(rows, n + 2 * LANES, c)
+        store(rows, n + 3 * LANES, d)
+
+
+@inlined
+def _by_covariance(
+    values: NDArray, start: int, guess: NDArray, count: int, strength: float, transform: Transform, block: int,
+    matrix: NDArray, identity: NDArray,
+) -> tuple[Scalar, Scalar]:  # fmt: skip
+    """The Wiener filter of one row of `count` vectors, in place.
+
+    Returns the sum of the squared gains, and the noise that each vector keeps of its own.
     """
-    kept = splat(0.0)
-    if rule == COVARIANCE:
-        mean, guessed = _mean_patch(values, start, count), _mean_patch(guess, 0, count)
-        for n in range(0, count * LANES, LANES):
-            store(values, start + n, load(values, start + n) - mean)
-            store(guess, n, load(guess, n) - guessed)
-        diagonal = _by_covariance(values, start, guess, count, strength, matrix, spare)
-        gain = guessed * guessed / (guessed * guessed + strength / np.float32(count))
+    first, noise = block * count * LANES, block * LANES * LANES
+    mean, guessed, spread = _mean_patch(values, start, count), _mean_patch(guess, first, count), splat(0.0)
+    for n in range(0, count * LANES, LANES):
+        centred = load(guess, first + n) - guessed
+        store(guess, n, centred)
+        spread += centred * centred
+    power, guessed = load(transform.power, block * LANES), mix_patch(guessed, transform.forward, block * MIX)
+    gain = guessed * guessed / (guessed * guessed + power * (strength / np.float32(count)))
+    shared = mix_patch(gain * mix_patch(mean, transform.forward, block * MIX), transform.inverse, block * MIX)
+    if total(spread) < transform.lab[0] * strength * count:
         for n in range(start, start + count * LANES, LANES):
-            store(values, n, load(values, n) + gain * mean)
-        return count * total(diagonal * diagonal), diagonal + (gain - diagonal) * (1 / count)
+            store(values, n, shared)
+        return np.float32(0), total(gain * power) / np.float32(count)
+
+    _covariance(guess, count, matrix)
+    for p in range(0, LANES * LANES, LANES):
+        ridge = 1.0 + 1e-5 * load(identity, p)
+        store(matrix, p, load(matrix, p) * ridge + strength * load(transform.covariance, noise + p))
+    _invert(matrix, identity)
+    if not transform.white:
+        _multiply(matrix, 0, LANES, transform.covariance, noise, splat(0.0))
+    energy = kept = splat(0.0)
+    for p in range(0, LANES * LANES, LANES):
+        gains = load(identity, p) - strength * load(matrix, p)
+        store(matrix, p, gains)
+        energy += gains * gains
+        kept += gains * load(transform.covariance, noise + p)
+    for n in range(start, start + count * LANES, LANES):
+        store(values, n, load(values, n) - mean)
+    _multiply(values, start, count, matrix, 0, shared)
+    return count * total(energy) * transform.lab[1], total(kept + (gain * power - kept) * (1 / count))
+
+
+@inlined
+def _by_threshold(
+    values: NDArray, start: int, count: int, strength: float, transform: Transform, block: int
+) -> tuple[Scalar, Scalar]:
+    """As `_by_covariance`, but a coefficient is kept whole or not at all."""
+    power, kept = load(transform.power, block * LANES), splat(0.0)
     _haar(values, start, count, False)
     for n in range(start, start + count * LANES, LANES):
-        value = load(values, n)
-        gain = exceeds(value * value, strength)
+        value = mix_patch(load(values, n), transform.forward, block * MIX)
+        gain = exceeds(value * value, strength * power)
         store(values, n, gain * value)
         kept += gain
+    for n in range(start, start + count * LANES, LANES):
+        store(values, n, mix_patch(load(values, n), transform.inverse, block * MIX))
     _haar(values, start, count, True)
-    return total(kept), kept * (1 / count)
+    return total(kept), total(kept * power) / np.float32(count)
 
 
 @inlined
 def _gather(
-    image: NDArray, corners: NDArray, offset: int, stride: int, transform: Transform, factor: float,
-    buffer: NDArray, start: int,
-) -> None:  # fmt: skip
-    """Store the whitened coefficients of each patch. The 8-point DCT is a butterfly and two 4-point transforms."""
-    count, blocks, forward = len(corners), len(transform.deviation) // LANES, transform.forward
-    row = count * LANES
-    for n in range(count):
+    image: NDArray, corners: NDArray, offset: int, stride: int, blocks: int, factor: float, buffer: NDArray, start: int
+) -> Scalar:
+    """Store each patch times `factor`, and give the sum of their first vectors."""
+    row, summed = len(corners) * LANES, splat(0.0)
+    factor = factor if blocks == 1 else np.float32(0.5) * factor
+    for n in range(len(corners)):
         at, to = corners[n] + offset, start + n * LANES
-        a = load_patch(image, at, stride)
+        a = load_patch(image, at, stride) * factor
         if blocks == 1:
             store(buffer, to, a)
+            summed += a
             continue
-        b = mirrored(load_patch(image, at + SIDE, stride))
-        c = load_patch(image, at + 7 * stride, -stride)
-        d = mirrored(load_patch(image, at + 7 * stride + SIDE, -stride))
+        b = mirrored(load_patch(image, at + SIDE, stride)) * factor
+        c = load_patch(image, at + 7 * stride, -stride) * factor
+        d = mirrored(load_patch(image, at + 7 * stride + SIDE, -stride)) * factor
         a, b, c, d = a + b, a - b, c + d, c - d
         store(buffer, to, a + c)
         store(buffer, to + row, b + d)
         store(buffer, to + 2 * row, a - c)
         store(buffer, to + 3 * row, b - d)
-    for block in range(blocks):
-        scale = factor / load(transform.deviation, block * LANES)
-        for to in range(start + block * row, start + (block + 1) * row, LANES):
-            store(buffer, to, mix_patch(load(buffer, to), forward, block * MIX) * scale)
+        summed += a + c
+    return summed
 
 
 @inlined
@@ -236,22 +269,19 @@ def _add_quadrants(image: NDArray, at: int, stride: int, a: Scalar, b: Scalar, c
 
 @inlined
 def _scatter(
-    image: NDArray, corners: NDArray, offset: int, stride: int, transform: Transform, factor: float,
+    image: NDArray, corners: NDArray, offset: int, stride: int, blocks: int, window: Scalar, level: float,
     buffer: NDArray,
 ) -> None:  # fmt: skip
-    """The inverse of `_gather`, added to `image` under the window."""
-    count, blocks, inverse = len(corners), len(transform.deviation) // LANES, transform.inverse
-    row, window = count * LANES, load(transform.window, 0) * factor
-    for block in range(blocks):
-        scale = load(transform.deviation, block * LANES)
-        for at in range(block * row, (block + 1) * row, LANES):
-            store(buffer, at, mix_patch(load(buffer, at) * scale, inverse, block * MIX) * window)
-    for n in range(count):
+    """The inverse of `_gather`, with the `level` put back, added to `image` under the `window`."""
+    row = len(corners) * LANES
+    window = window if blocks == 1 else 0.5 * window
+    for n in range(len(corners)):
         at = n * LANES
+        a = (load(buffer, at) + level) * window
         if blocks == 1:
-            add_patch(image, corners[n] + offset, stride, load(buffer, at))
+            add_patch(image, corners[n] + offset, stride, a)
             continue
-        a, b, c, d = load(buffer, at), load(buffer, at + row), load(buffer, at + 2 * row), load(buffer, at + 3 * row)
+        b, c, d = load(buffer, at + row) * window, load(buffer, at + 2 * row) * window, load(buffer, at + 3 * row) * window
         a, b, c, d = a + c, b + d, a - c, b - d
         _add_quadrants(image, corners[n] + offset, stride, a + b, a - b, c + d, c - d)
 
@@ -274,18 +304,19 @@ def _group_deviation(variance: NDArray, corners: NDArray, offset: int, stride: i
 
 @kernel
 def filter_groups(
-    noisy: NDArray, pilot: NDArray, variance: NDArray, groups: NDArray, span: int, rule: int, strength: float,
-    adaptive: bool, transform: Transform, summed: NDArray, weights: NDArray, leverages: NDArray,
+    noisy: NDArray, pilot: NDArray, variance: NDArray, groups: NDArray, first_frame: int, first_row: int, span: int,
+    rule: int, strength: float, adaptive: bool, transform: Transform, summed: NDArray, weights: NDArray, leverages: NDArray,
 ) -> None:  # fmt: skip
     """Add each group's filtered patches to `summed`, and their weight to `weights`.
 
     `leverages` (groups, components) gets the mean gain on the noise.
     Images are (frames, rows, components, columns), and `weights` is (frames, rows, columns). `groups` holds the
-    frame, row and column of each patch, which runs through `span` frames. A group's size is a power of two, at
+    frame, row and column of each patch, where the images start at `first_frame` and `first_row`.
+    A patch runs through `span` frames. A group's size is a power of two, at
     least 4, and components times `span` is at most 16. If `adaptive`, the pilot turns each group's axes.
     """
     _, height, components, width = noisy.shape
-    count, blocks = groups.shape[1], len(transform.deviation) // LANES
+    count, blocks = groups.shape[1], len(transform.power) // LANES
     depth, side, length = span * components, SIDE if blocks == 1 else 2 * SIDE, blocks * count
     stride, pitch = components * width, (length + 1) * LANES
     noisy, pilot, variance = noisy.reshape(-1), pilot.reshape(-1), variance.reshape(-1)
@@ -294,32 +325,34 @@ def filter_groups(
     raw = memory[-(np.int64(memory.ctypes.data) // 4) % LANES :]
     guide = raw[depth * pitch :]
     values = raw[2 * depth * pitch :] if depth > 1 else raw
-    guess = raw[3 * depth * pitch :]
-    moments = guess[pitch:]
-    axes, matrix, spare = moments[LANES**2 :], moments[2 * LANES**2 :], moments[3 * LANES**2 :]
-    corners = np.empty(count, np.int64)
+    guess = raw[3 * depth * pitch :] if depth > 1 else guide
+    moments = raw[(3 * depth + 1) * pitch :]
+    axes, matrix, identity = moments[LANES**2 :], moments[2 * LANES**2 :], moments[3 * LANES**2 :]
+    corners, places = np.empty(count, np.int64), np.empty(count, np.int64)
     deviations, levels = np.empty(components, np.float32), np.empty(components, np.float32)
     adaptive = adaptive and depth > 1
-    guided = adaptive or rule != THRESHOLD
+    guided = rule != THRESHOLD
+    guide = guide if guided else raw
+    identity[: LANES * LANES : LANES + 1] = 1
 
     for number, group in enumerate(groups):
         for n in range(count):
-            corners[n] = (group[n, 0] * height + group[n, 1]) * stride + group[n, 2]
+            row = (group[n, 0] - first_frame) * height + group[n, 1] - first_row
+            corners[n], places[n] = row * stride + group[n, 2], row * width + group[n, 2]
         for c in range(components):
             deviations[c] = _group_deviation(variance, corners, span // 2 * height * stride + c * width, stride, side)
-            level = np.float32(0)
+            brightness, factor = splat(0.0), np.float32(1) / deviations[c]
             for frame in range(span):
                 offset, start = frame * height * stride + c * width, (c * span + frame) * pitch
-                for source in range(1 + guided):
-                    image, buffer = (pilot, guide) if source else (noisy, raw)
-                    _gather(image, corners, offset, stride, transform, np.float32(1) / deviations[c], buffer, start)
-                for n in range(start, start + count * LANES, LANES):
-                    level += guide[n] if guided else raw[n]
-            levels[c] = level = level / np.float32(span * count)
+                brightness += _gather(noisy, corners, offset, stride, blocks, factor, raw, start)
+                if guided:
+                    _gather(pilot, corners, offset, stride, blocks, factor, guide, start)
+            levels[c] = level = total(brightness) / np.float32(span * count * LANES)
             for start in range(c * span * pitch, (c + 1) * span * pitch, pitch):
                 for n in range(start, start + count * LANES, LANES):
-                    raw[n] -= level
-                    guide[n] -= level
+                    store(raw, n, load(raw, n) - level)
+                    if guided:
+                        store(guide, n, load(guide, n) - level)
 
         for d in range(depth):
             store(axes, d * LANES, load(transform.axes, d * LANES))
@@ -340,31 +373,31 @@ def filter_groups(
         for d in range(depth):
             if depth > 1:
                 _combine(raw, depth, pitch, axes, d * LANES, 1, length, values, d * pitch)
-            if rule != THRESHOLD:
+            if guided and depth > 1:
                 _combine(guide, depth, pitch, axes, d * LANES, 1, length, guess, 0)
             kept = np.float32(0)
             for block in range(blocks):
-                at, deviation = block * count * LANES, load(transform.deviation, block * LANES)
-                more, gains = _shrink(values, d * pitch + at, guess[at:], count, rule, strength, matrix, spare)
-                energy += more
-                kept += total(gains * deviation * deviation)
+                at = d * pitch + block * count * LANES
+                if guided:
+                    more, own = _by_covariance(values, at, guess, count, strength, transform, block, matrix, identity)
+                else:
+                    more, own = _by_threshold(values, at, count, strength, transform, block)
+                energy, kept = energy + more, kept + own
             for other in range(depth):
                 leverages[number, other // span] += kept * axes[d * LANES + other] ** 2 / (span * blocks * LANES)
 
-        weight = np.float32(1) / (energy * np.mean(deviations * deviations))
+        noise = np.float32(0)
+        for deviation in deviations:
+            noise += deviation * deviation / np.float32(components)
+        window = load(transform.window, 0) * (np.float32(1) / ((energy + transform.lab[2]) ** transform.lab[3] * noise))
         for d in range(depth):
-            c, frame = d // span, d % span
+            c, offset = d // span, d % span * height * stride + d // span * width
             if depth > 1:
                 _combine(values, depth, pitch, axes, d, LANES, length, raw, 0)
-            for n in range(0, count * LANES, LANES):
-                raw[n] += levels[c]
-            _scatter(
-                summed, corners, frame * height * stride + c * width, stride, transform, weight * deviations[c], raw
-            )
-        window = load(transform.window, 0) * weight
+            _scatter(summed, corners, offset, stride, blocks, window * deviations[c], levels[c], raw)
         for frame in range(span):
             for n in range(count):
-                at = ((group[n, 0] + frame) * height + group[n, 1]) * width + group[n, 2]
+                at = places[n] + frame * height * width
                 if blocks == 1:
                     add_patch(weights, at, width, window)
                 else:

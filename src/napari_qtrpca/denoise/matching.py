@@ -1,17 +1,22 @@
-"""Block matching: for each reference patch, the most similar patches nearby in space and time."""
+"""Block matching: for each reference patch, the most similar patches nearby in space and time.
+
+The references lie on a grid, and each is compared over the 2 x 2 cells of that grid around it. Neighbours share
+cells, so a cell's distance to each candidate is summed once and used four times.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from napari_qtrpca.runtime.compilation import Scalar, inlined, kernel
-from napari_qtrpca.runtime.vectors import LANES, load, store
+from napari_qtrpca.runtime.vectors import LANES, TAG_BITS, bits_below, exceeds, load, splat, store, tagged
 
-PLACE_BITS = 12  # a candidate's place in the window replaces the last bits of its distance
-MOST_BORDER = 3
 AT_ONCE = 4  # runs of candidates, which hide the latency of each other's sums
-FARTHEST = 0x7F800000
+BLOCK = 24  # references a row, whose cells stay in the cache
+OUTSIDE = 0x7F7FFFFF  # the key of a candidate that leaves the image
+SPARE = 24  # candidates too many, which are quicker to rank than to search out
 
 
 class Search(NamedTuple):
@@ -22,7 +27,7 @@ class Search(NamedTuple):
     side, span : int
         A patch's size in pixels and in frames.
     border : int
-        The pixels around a patch that are compared with it.
+        The least number of pixels around a patch that are compared with it.
     rows, runs, frames : int
         The window reaches `rows` up and down, holds `runs` of 16 columns, and reaches `frames` either way.
     """
@@ -35,10 +40,31 @@ class Search(NamedTuple):
     frames: int
 
 
-def padded_guide(images: NDArray) -> NDArray:
-    """(frames, count, Y, X) as (frames, Y, count, X), with room for `similar` to read past every edge."""
-    margins = (0, 0), (MOST_BORDER, MOST_BORDER), (0, 0), (MOST_BORDER, MOST_BORDER + 2 * LANES)
-    return np.ascontiguousarray(np.pad(images.transpose(0, 2, 1, 3), margins, mode="edge"))
+class Guide(NamedTuple):
+    """Images as (frames, Y, count, X), with `margin` pixels of their edges repeated on every side."""
+
+    padded: NDArray
+    margin: int
+
+
+@kernel
+def _pad(images: NDArray, margin: int, padded: NDArray) -> None:
+    frames, count, height, width = images.shape
+    for frame, y, image in np.ndindex(frames, height + 2 * margin, count):
+        source, row = images[frame, image, min(max(y - margin, 0), height - 1)], padded[frame, y, image]
+        inner = row[margin:]
+        for x in range(width):
+            inner[x] = source[x]
+        row[:margin], inner[width:] = source[0], source[-1]
+
+
+def guide_for(images: NDArray, search: Search, stride: int) -> Guide:
+    """Of (frames, count, Y, X), with room for `similar` to read past every edge."""
+    frames, count, height, width = images.shape
+    margin = max(search.rows, search.runs * LANES // 2) + search.border + 2 * stride
+    padded = np.empty((frames, height + 2 * margin, count, width + 2 * margin), np.float32)
+    _pad(np.ascontiguousarray(images), margin, padded)
+    return Guide(padded, margin)
 
 
 @inlined
@@ -50,92 +76,130 @@ def _count_below(keys: NDArray, size: int, limit: int) -> Scalar:
 
 
 @inlined
-def _least(keys: NDArray, size: int, count: int, near: NDArray) -> int:
-    """Copy the `count` least keys, and at most a few more, to `near`. Returns how many."""
-    low, high = 0, FARTHEST + (1 << PLACE_BITS)
+def _limit_of(keys: NDArray, size: int, count: int, guess: int) -> int:
+    """A key that `count` or a few more lie below. The search gallops from a `guess`."""
+    low, high, step, limit = 0, OUTSIDE, 1 << 20, guess
     while high - low > 1:
-        middle = (low + high) // 2
-        passed = _count_below(keys, size, middle)
+        passed = _count_below(keys, size, limit)
+        if count <= passed <= count + SPARE:
+            return limit
         if passed < count:
-            low = middle
-            continue
-        high = middle
-        if passed <= count + LANES:
-            break
+            low, limit = limit, min(limit + step, (limit + high) // 2)
+        else:
+            high, limit = limit, max(limit - step, (low + limit) // 2)
+        step *= 2
+    return high
+
+
+@inlined
+def _ranked(keys: NDArray, size: int, limit: int, near: NDArray, floats: NDArray, ranks: NDArray) -> int:
+    """Copy the keys below `limit` to `near`, which `floats` views, and put each one's rank in `ranks`."""
     kept = 0
-    for place in range(np.uint64(size)):
-        near[np.uint64(kept)] = keys[place]
-        kept += keys[place] < high
+    for first in range(0, size, AT_ONCE * LANES):
+        bits = 0
+        for run in range(AT_ONCE):
+            bits |= bits_below(keys, first + run * LANES, limit) << run * LANES
+        while bits:
+            near[np.uint64(kept)] = keys[np.uint64(first + trailing_zeros(bits))]
+            kept += 1
+            bits &= bits - 1
+    for first in range(0, kept, 2 * LANES):
+        a, b, lower, lower_b = load(floats, first), load(floats, first + LANES), splat(0.0), splat(0.0)
+        for other in range(np.uint64(kept)):
+            lower += exceeds(a, floats[other])
+            lower_b += exceeds(b, floats[other])
+        store(ranks, first, lower)
+        store(ranks, first + LANES, lower_b)
     return kept
 
 
+@inlined
+def _cell_distances(flat: NDArray, here: int, lines: NDArray, side: int, shifts: NDArray, runs: int, out: NDArray) -> None:
+    """From the cell at `here`, whose `lines` are `side` long, to the runs of cells at these `shifts`."""
+    for run in range(0, runs, AT_ONCE):
+        first, second, third, fourth = shifts[run], shifts[run + 1], shifts[run + 2], shifts[run + 3]
+        a = b = c = d = splat(0.0)
+        for line in lines:
+            for at in range(here + line, here + line + side):
+                value = flat[np.uint64(at)]
+                e, f = load(flat, first + at) - value, load(flat, second + at) - value
+                g, h = load(flat, third + at) - value, load(flat, fourth + at) - value
+                a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
+        store(out, run * LANES, a)
+        store(out, (run + 1) * LANES, b)
+        store(out, (run + 2) * LANES, c)
+        store(out, (run + 3) * LANES, d)
+
+
 @kernel
-def similar(guide: NDArray, references: NDArray, search: Search, slack: NDArray, found: NDArray) -> None:
-    """Fill `found` (references, count, 3) with the frame, row and column of the nearest patches, the reference first.
+def similar(
+    guide: Guide, times: NDArray, first_row: int, stride: int, search: Search, slack: NDArray, found: NDArray
+) -> None:
+    """Fill `found` (times, rows, columns, count, 3) with the frame, row and column of the nearest patches.
 
-    A patch at the edge of the window must be closer by its reference's `slack` for each entry that is compared, so
-    that in flat areas the groups do not line up on the noise.
+    The references lie `stride` apart from `first_row` and column 0 on, with the last moved into the image, and each
+    is the first of its group. A patch at the edge of the window must be closer by its reference's `slack`
+    (times, rows, columns) for each entry that is compared, so that in flat areas groups do not line up on the noise.
     """
-    frames, height, depth, pitch = guide.shape
-    last_frame = frames - search.span
-    last_row, last_column = height - 2 * MOST_BORDER - search.side, pitch - 2 * MOST_BORDER - 2 * LANES - search.side
-    flat, count = guide.reshape(-1), found.shape[1]
-    compared, shift = search.side + 2 * search.border, MOST_BORDER - search.border
+    frames, height, depth, pitch = guide.padded.shape
+    flat, margin, (_, rows, columns, count, _) = guide.padded.reshape(-1), guide.margin, found.shape
+    last_row, last_column = height - 2 * margin - search.side, pitch - 2 * margin - search.side
+    side = max(search.side + 2 * search.border - stride, stride)
+    corner, reach = margin - (side + stride - search.side) // 2, search.runs * LANES // 2
+    lines = np.empty(search.span * side * depth, np.int64)
+    for line in range(len(lines)):
+        lines[line] = (line // (side * depth) * height * depth + line % (side * depth)) * pitch
     most = (2 * search.frames + 1) * (2 * search.rows + 1) * search.runs + AT_ONCE
-    places, starts = np.zeros((most, 3), np.int32), np.zeros(most, np.int64)
-    distances = np.zeros(most * LANES, np.float32)
-    keys, near = distances.view(np.int32), np.empty(len(distances) + 1, np.int32)
-    steps = np.arange(LANES).astype(np.float32)
-    for number in range(len(references)):
-        t, y, x = references[number, 0], references[number, 1], references[number, 2]
-        left = max(min(x - search.runs * LANES // 2, last_column + 1 - search.runs * LANES), 0)
-        pull = slack[number] * np.float32(compared**2 * search.span / search.rows**2)
+    moves, shifts = np.zeros((most, 3), np.int64), np.zeros(most, np.int64)
+    memory = np.zeros((BLOCK + 6, most * LANES), np.float32)
+    cell, left, remoteness, distances, ranks, floats = memory[-6], memory[-5], memory[-4], memory[-3], memory[-2], memory[-1]
+    keys, near, limit = distances.view(np.int32), floats.view(np.int32), OUTSIDE // 2
+    for time, t in enumerate(times):
         runs = own = 0
-        for frame in range(max(t - search.frames, 0), min(t + search.frames, last_frame) + 1):
-            for row in range(max(y - search.rows, 0), min(y + search.rows, last_row) + 1):
-                for column in range(left, min(left + search.runs * LANES, last_column + 1), LANES):
-                    if frame == t and row == y and column <= x < column + LANES:
-                        own = runs * LANES + x - column
-                    places[runs, 0], places[runs, 1], places[runs, 2] = frame, row, column
-                    starts[runs] = (frame * height + row + shift) * depth * pitch + column + shift
-                    across = load(steps, 0) + np.float32(column - x)
-                    store(distances, runs * LANES, (across * across + np.float32((row - y) ** 2)) * pull)
+        for frame in range(max(-search.frames, -t), min(search.frames, frames - search.span - t) + 1):
+            for down in range(-search.rows, search.rows + 1):
+                for across in range(-reach, reach, LANES):
+                    own = runs * LANES - across if frame == down == 0 and across <= 0 else own
+                    moves[runs, 0], moves[runs, 1], moves[runs, 2] = frame, down, across
+                    shifts[runs] = (frame * height + down) * depth * pitch + across
+                    for lane in range(LANES):
+                        remoteness[runs * LANES + lane] = down * down + (across + lane) ** 2
                     runs += 1
-        here = (t * height + y + shift) * depth * pitch + x + shift
-        for run in range(0, runs, AT_ONCE):
-            at, first, second, third, fourth = (
-                run * LANES,
-                starts[run],
-                starts[run + 1],
-                starts[run + 2],
-                starts[run + 3],
-            )
-            a, b = load(distances, at), load(distances, at + LANES)
-            c, d = load(distances, at + 2 * LANES), load(distances, at + 3 * LANES)
-            for frame in range(search.span):
-                for line in range(frame * height * depth, (frame * height + compared) * depth):
-                    for step in range(line * pitch, line * pitch + compared):
-                        value = flat[np.uint64(here + step)]
-                        e, f = load(flat, first + step) - value, load(flat, second + step) - value
-                        g, h = load(flat, third + step) - value, load(flat, fourth + step) - value
-                        a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
-            store(distances, at, a)
-            store(distances, at + LANES, b)
-            store(distances, at + 2 * LANES, c)
-            store(distances, at + 3 * LANES, d)
-        for place in range(np.uint64(runs * LANES)):
-            key = min(keys[place] & np.int32(0x7FFFFFFF), np.int32(FARTHEST - (2 << PLACE_BITS)))
-            keys[place] = ((key >> PLACE_BITS) + 1) << PLACE_BITS | np.int32(place)
-        for run in range(runs if left + search.runs * LANES > last_column + 1 else 0):
-            for lane in range(last_column + 1 - places[run, 2], LANES):
-                keys[run * LANES + lane] = FARTHEST | (run * LANES + lane)
-        keys[own] = own
+        shifts[runs:] = 0
+        for block in range(0, columns, BLOCK):
+            for row in range(-1, rows):
+                for column in range(block - 1, min(block + BLOCK, columns)):
+                    y, x = first_row + row * stride, column * stride
+                    here = (t * height + y + stride + corner) * depth * pitch + x + stride + corner
+                    _cell_distances(flat, here, lines, side, shifts, runs, cell)
+                    above = memory[max(column - block, 0)]
+                    if column < block:
+                        cell, left = left, cell
+                        continue
+                    pull = slack[time, max(row, 0), column] * np.float32(4 * side**2 * search.span / search.rows**2)
+                    for at in range(0, runs * LANES, LANES):
+                        pair = load(cell, at) + load(left, at)
+                        store(distances, at, tagged(pair + load(above, at) + pull * load(remoteness, at), at))
+                        store(above, at, pair)
+                    cell, left = left, cell
+                    if row < 0:
+                        continue
+                    y, x = min(y, last_row), min(x, last_column)
+                    at_edge = min(y, last_row - y) < search.rows or min(x, last_column - x) < reach
+                    for run in range(runs if at_edge else 0):
+                        start, inside = x + moves[run, 2], 0 <= y + moves[run, 1] <= last_row
+                        for lane in range(LANES):
+                            if not (inside and 0 <= start + lane <= last_column):
+                                keys[run * LANES + lane] = OUTSIDE
+                    for at in range(runs * LANES, (runs + AT_ONCE) * LANES):
+                        keys[np.uint64(at)] = OUTSIDE
+                    keys[own] = 1 << 23 | own
 
-        kept = _least(keys, runs * LANES, count, near)
-        for n in range(kept):
-            rank = _count_below(near, kept, near[n])
-            if rank < count:
-                chosen = near[n] & ((1 << PLACE_BITS) - 1)
-                run, lane = chosen // LANES, chosen % LANES
-                found[number, rank, 0], found[number, rank, 1] = places[run, 0], places[run, 1]
-                found[number, rank, 2] = places[run, 2] + lane
+                    limit = _limit_of(keys, runs * LANES, count, min(limit, OUTSIDE - 1))
+                    group = found[time, row, column]
+                    for n in range(_ranked(keys, runs * LANES, limit, near, floats, ranks)):
+                        place, rank = near[n] & ((1 << TAG_BITS) - 1), int(ranks[n])
+                        if rank < count:
+                            run = place // LANES
+                            group[rank, 0], group[rank, 1] = t + moves[run, 0], y + moves[run, 1]
+                            group[rank, 2] = x + moves[run, 2] + place % LANES

@@ -17,6 +17,7 @@ SMALLEST_SIDE = 12
 STRIP_ROWS = 48
 STRIP_FRAMES = 12
 GUIDES = 3
+LAB = np.array([0, 1, 0, 1], np.float32)
 TAPER = 2.0  # of the Kaiser window under which large patches are averaged
 # Powers of the noise's redundancy, by which the strength of a threshold and of a Wiener filter grow.
 REDUNDANT_THRESHOLD, REDUNDANT_WIENER = 0.35, 0.75
@@ -52,20 +53,20 @@ class Filter(NamedTuple):
 def _transform(side: int, span: int, components: int, correlation: tuple[Correlation, Correlation]) -> groups.Transform:
     halves = side // SIDE
     lanes = np.arange(LANES)
-    forward, inverse, deviation = [], [], []
+    forward, inverse, power, covariance = [], [], [], []
     for parities in np.ndindex(halves, halves):
         bases = [cosines(side)[parity::halves] for parity in parities]
+        power.append(np.outer(*(each.power(basis) for each, basis in zip(correlation, bases, strict=True))))
+        bases = [basis[:, :SIDE] * halves**0.5 for basis in bases]
         for basis, along in zip(bases, (lanes // SIDE, lanes % SIDE), strict=True):
-            forward.append(basis[:, :SIDE][along].T)
-            inverse.append(basis[:, :SIDE].T[along].T)
-        deviation.append(
-            np.sqrt(np.outer(*(each.power(basis) for each, basis in zip(correlation, bases, strict=True))))
-        )
+            forward.append(basis[along].T)
+            inverse.append(basis.T[along].T)
+        covariance.append(np.kron(*bases).T * power[-1].ravel() @ np.kron(*bases))
     window = np.kaiser(side, TAPER if halves > 1 else 0)[:SIDE]
     axes = np.zeros((LANES, LANES))
     axes[: span * components, : span * components] = np.kron(np.eye(components), cosines(span))
-    parts = forward, inverse, deviation, np.outer(window, window), axes
-    return groups.Transform._make(np.array(part, np.float32).ravel() for part in parts)
+    parts = forward, inverse, power, covariance, np.outer(window, window), axes
+    return groups.Transform._make([*(np.array(part, np.float32).ravel() for part in parts), not any(correlation), LAB])
 
 
 def _packed(images: NDArray, pitch: int) -> NDArray:
@@ -87,7 +88,7 @@ def _fitted(how: Filter, shape: tuple[int, ...]) -> Filter:
     if min(height, width) < 4 * search.side:
         search = search._replace(side=SIDE, border=max(search.border, 1))
     rows = min(search.rows, height - search.side) + 1
-    candidates = rows * min(width - search.side + 1, LANES) * (min(search.frames, frames - search.span) + 1)
+    candidates = rows * min(width - search.side + 1, search.runs * LANES // 2) * (min(search.frames, frames - search.span) + 1)
     size = min(how.group_size, 1 << (candidates.bit_length() - 1))
     return how._replace(
         search=search,
@@ -113,8 +114,9 @@ def filter_patches(
     how = how._replace(strength=how.strength * redundancy**power, slack=how.slack * redundancy)
     if how.rule == groups.THRESHOLD:
         # The first pilot is too smooth to match fine texture by.
-        pilot = pilot + np.float32(1 / redundancy) * (noisy - pilot)
+        pilot = noisy if redundancy == 1 else pilot + np.float32(1 / redundancy) * (noisy - pilot)
     search = how.search
+    guide = matching.guide_for(pilot[:, :GUIDES], search, how.stride)
     transform = _transform(search.side, search.span, components, correlation)
     variance = np.broadcast_to(variance, noisy.shape)
     # An odd number of cache lines a row keeps a patch's rows out of each other's cache sets.
@@ -129,19 +131,17 @@ def filter_patches(
         during = slice(max(own_times[0] - search.frames, 0), own_times[-1] + search.frames + search.span)
         across = slice(max(own_rows[0] - search.rows, 0), own_rows[-1] + search.rows + search.side)
         values, guess, spread = (array[during, :, across] for array in (noisy, pilot, variance))
-        grid = np.meshgrid(own_times - during.start, own_rows - across.start, columns, indexing="ij")
-        references = np.stack(grid, axis=-1).reshape(-1, 3).astype(np.int32)
-        slack = spread[references[:, 0], 0, references[:, 1] + search.side // 2, references[:, 2] + search.side // 2]
-        found = np.empty((len(references), how.group_size, 3), np.int32)
-        matching.similar(
-            matching.padded_guide(guess[:, :GUIDES]), references, search, slack * np.float32(how.slack), found
-        )
+        middles = np.ix_(own_times, own_rows + search.side // 2, columns + search.side // 2)
+        slack = variance[:, 0][middles] * np.float32(how.slack)
+        found = np.empty((*slack.shape, how.group_size, 3), np.int32)
+        matching.similar(guide, own_times, strip[1].start * how.stride, how.stride, search, slack, found)
+        found = found.reshape(-1, how.group_size, 3)
         packed = [_packed(array, pitch) for array in (values, guess, spread)]
         summed = np.zeros_like(packed[0])
         weights = np.zeros_like(summed[:, :, 0])
         gains = np.zeros((len(found), components), np.float32)
         options = search.span, how.rule, np.float32(how.strength), how.adaptive, transform
-        groups.filter_groups(*packed, found, *options, summed, weights, gains)
+        groups.filter_groups(*packed, found, during.start, across.start, *options, summed, weights, gains)
         leverage[strip] = gains.reshape(leverage[strip].shape)
         return (during, across), summed[..., :width].transpose(0, 2, 1, 3), weights[:, None, :, :width]
 

@@ -17,8 +17,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 SIDE = 4
+TAG_BITS = 12
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR, _ROW = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, SIDE)
+_INTEGERS = ir.VectorType(_INDEX, LANES)
 
 Lowered = tuple[Signature, Callable[..., ir.Value]]
 
@@ -136,6 +138,44 @@ def total(_: object, value: types.Type) -> Lowered:
 def exceeds(_: object, left: types.Type, right: types.Type) -> Lowered:
     """1 in the lanes where left > right, and 0 in the others."""
     return _lower(_lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR))
+
+
+def _integers(values: Sequence[int] | int) -> ir.Value:
+    return ir.Constant(_INTEGERS, [values] * LANES if isinstance(values, int) else list(values))
+
+
+def _integer_lanes(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    first = builder.insert_element(ir.Constant(_INTEGERS, ir.Undefined), builder.trunc(word, _INDEX), _INDEX(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+@intrinsic
+def tagged(_: object, value: types.Type, first: types.Type) -> Lowered:
+    """Sizes as keys: each is held between 2**-125 and 2**127, and its last `TAG_BITS` count up from `first`.
+
+    Keys all differ, and have the same order as floats and as integers.
+    """
+
+    def emit(builder: ir.IRBuilder, value: ir.Value, first: ir.Value) -> ir.Value:
+        bits = builder.and_(builder.bitcast(value, _INTEGERS), _integers((1 << 31) - (1 << TAG_BITS)))
+        for order, bound in (">", _integers(2 << 23)), ("<", _integers(254 << 23)):
+            bits = builder.select(builder.icmp_signed(order, bits, bound), bits, bound)
+        tags = builder.add(_integer_lanes(builder, first), _integers(range(LANES)))
+        return builder.bitcast(builder.or_(bits, tags), _VECTOR)
+
+    return _lower(_lanes, (value, first), emit)
+
+
+@intrinsic
+def bits_below(_: object, array: types.Type, index: types.Type, limit: types.Type) -> Lowered:
+    """One bit for each of 16 int32 from `index` on, set where it is below `limit`."""
+
+    def emit(builder: ir.IRBuilder, array: ir.Value, index: ir.Value, limit: ir.Value) -> ir.Value:
+        keys = builder.load(_at(builder, array, index, _INTEGERS), align=4)
+        below = builder.icmp_signed("<", keys, _integer_lanes(builder, limit))
+        return builder.zext(builder.bitcast(below, ir.IntType(LANES)), limit.type)
+
+    return _lower(types.intp, (array, index, limit), emit)
 
 
 @intrinsic
