@@ -6,6 +6,7 @@ import interfaces
 import peers
 import random_problems
 import solvers
+import unmix
 
 SECTIONS = {
     section.__name__: section
@@ -13,6 +14,7 @@ SECTIONS = {
         *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
         peers.peers,
+        unmix.unmix,
         random_problems.calibration,
     )
 }

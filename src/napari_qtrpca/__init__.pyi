@@ -38,3 +38,5 @@ from .tensor.tsvd import t_product as t_product
 from .tensor.tsvd import t_svd as t_svd
 from .tensor.tsvd import t_transpose as t_transpose
 from .tensor.tsvd import tubal_rank as tubal_rank
+from .unmixing.result import Unmixed as Unmixed
+from .unmixing.run import unmix as unmix

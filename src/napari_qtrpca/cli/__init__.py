@@ -8,6 +8,7 @@ from napari_qtrpca.errors import InputError
 
 SUBCOMMANDS = {
     "recover": "Split files into their low-rank and sparse parts.",
+    "unmix": "Turn a spectral stack into one map for each dye.",
     "info": "Show what is understood of a file, and what a run would do.",
     "methods": "Print a run's methods paragraph, with its citations.",
     "figure": "Draw a one-page figure of a file before and after.",
