@@ -18,7 +18,11 @@ def test_the_weights_are_those_of_the_noise_at_the_fitted_light(curvature):
 
     amounts, _ = model.fit(values, np.ones(values.shape, bool))
 
-    variance = law.at((SPECTRA.T @ amounts + 10)[:, None], LEAST_PHOTONS)[:, 0]
-    roots = (variance + LEAST_VARIANCE * variance.mean(axis=0)).T ** -0.5
-    pairs = zip(values.T - 10.0, roots, strict=True)
-    np.testing.assert_allclose(amounts.T, [nnls(SPECTRA.T * root[:, None], y * root)[0] for y, root in pairs], atol=0.2)
+    def weighted_fit(pixel, light):
+        variance = law.at(light[:, None, None] + 10, LEAST_PHOTONS).ravel()
+        root = (variance + LEAST_VARIANCE * variance.mean()) ** -0.5
+        return nnls(SPECTRA.T * root[:, None], pixel * root)[0]
+
+    for pixel, found in zip(values.T - 10.0, amounts.T, strict=True):
+        first = weighted_fit(pixel, np.full(BANDS, pixel.mean()))
+        np.testing.assert_allclose(found, weighted_fit(pixel, first @ SPECTRA))

@@ -120,9 +120,30 @@ def test_of_a_recovery_the_clean_part_is_unmixed():
 
     found = q.unmix(recovery, SPECTRA, noise=FAINT, offset=0)
 
-    np.testing.assert_allclose(found.amounts, q.unmix(recovery.low_rank, SPECTRA, noise=FAINT, offset=0).amounts)
+    expected = q.unmix(recovery.low_rank, SPECTRA, noise=FAINT, offset=0, keep_totals=True)
+    np.testing.assert_allclose(found.amounts, expected.amounts)
     assert found.amounts[1, 5, 24] < 10
     assert found.stack.scale == {"Y": 0.25, "X": 0.25}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_dye_keeps_its_total_beside_a_like_one(seed):
+    spectra, amounts = emission(WAVELENGTHS, (500, 512, 610)), blobs(side=96) * np.array([4, 60, 60])[:, None, None]
+    data = mixed(amounts, spectra) + np.random.default_rng(seed).normal(0, 0.3, (12, 96, 96))
+
+    plain, kept = (q.unmix(data, spectra, noise=q.Gaussian(1.5), keep_totals=keep).amounts for keep in (None, True))
+
+    assert totals(plain)[0] > 1.06 * totals(amounts)[0]
+    np.testing.assert_allclose(totals(kept), totals(amounts), rtol=0.03)
+    assert kept.min() == 0
+    assert np.mean((kept - amounts) ** 2) < np.mean((plain - amounts) ** 2)
+
+
+@pytest.mark.parametrize("peaks", [(460, 520, 610), (460, 520, 610, 520)])
+def test_keeping_the_totals_leaves_an_exact_fit_as_it_is(peaks):
+    found = q.unmix(mixed(), emission(WAVELENGTHS, peaks), noise=q.Gaussian(1), keep_totals=True)
+
+    np.testing.assert_allclose(mixed(found.amounts, found.spectra), mixed(), atol=1e-3)
 
 
 def test_spectra_that_are_alike_are_named():

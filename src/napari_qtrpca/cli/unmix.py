@@ -28,6 +28,7 @@ def _check_targets(targets: list[Path], inputs: list[Path], overwrite: bool) -> 
 @click.option("--names", metavar="LIST", help="The dyes' names, with commas between them.")
 @click.option("--misfit", type=FILE, help="Save the map of the misfit too.")
 @click.option("--offset", metavar="LIST", help="What the detector records in the dark. By default it is measured.")
+@click.option("--keep-totals", is_flag=True, help="Keep faint dyes' totals unbiased. It suits a low_rank file.")
 @click.option("--axes", metavar="TEXT", help="A letter for each axis: R (repeats), T, Z, C (bands), Y and X.")
 @click.option("--variable", metavar="TEXT", help="Which array to read from a file that holds several.")
 @click.option("--mask", type=FILE, help="An image that is not 0 where entries are invalid.")
@@ -41,6 +42,7 @@ def command(
     names: str | None,
     misfit: Path | None,
     offset: str | None,
+    keep_totals: bool,
     axes: str | None,
     variable: str | None,
     mask: Path | None,
@@ -70,6 +72,7 @@ def command(
             axes=axes,
             mask=mask,
             offset=offset.split(",") if offset else None,
+            keep_totals=keep_totals,
             threads=threads,
             progress=lambda share: bar.update(share - bar.n),
         )

@@ -37,8 +37,8 @@ def _on_layer_axes(plane: NDArray, result: Unmixed, subject: Subject, axes: str,
 
 def _reach(plane: NDArray) -> float:
     """The upper contrast limit, from all over the map."""
-    step = int(np.ceil((plane.size / (1 << 19)) ** (1 / max(np.sum(np.array(plane.shape) > 1), 1))))
-    values = glimpse(np.atleast_1d(plane)[(slice(None, None, step),) * max(plane.ndim, 1)])
+    step = int(np.ceil((plane.size / (1 << 19)) ** (1 / max(plane.squeeze().ndim, 1))))
+    values = glimpse(plane[(slice(None, None, step),) * plane.ndim])
     return contrast_of(values)[1] if values.any() else 0.0
 
 
@@ -48,6 +48,7 @@ def _place(viewer: ViewerModel, name: str, data: NDArray, marks: dict[str, Any],
         layer = viewer.add_image(data, name=name, rgb=False, multiscale=False, metadata=marks, **options)
     else:
         layer.data = data
+        viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
         for key, value in options.items():
             setattr(layer, key, value)
     layer.contrast_limits_range = 0, RANGE * options["contrast_limits"][1]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import napari
+from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, FileEdit, LineEdit
 from napari.layers import Labels, Shapes
 from qtpy.QtWidgets import QFileDialog, QFormLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
@@ -19,9 +20,9 @@ from napari_qtrpca.plugin.pickers import LayerPicker
 from napari_qtrpca.plugin.result_layers import LAYER_REPORT
 from napari_qtrpca.plugin.runner import Runner
 from napari_qtrpca.plugin.status import Status
-from napari_qtrpca.plugin.subject import Subject, unwrapped
+from napari_qtrpca.plugin.subject import LAYER_PART, Subject, unwrapped
 from napari_qtrpca.plugin.unmix_layers import show_dyes
-from napari_qtrpca.plugin.unmix_subject import is_unmixable, regions_of, subject_of
+from napari_qtrpca.plugin.unmix_subject import CLEAN, is_unmixable, regions_of, subject_of
 from napari_qtrpca.settings import form
 from napari_qtrpca.stack import Stack
 
@@ -61,7 +62,7 @@ class UnmixWidget(QWidget):
         self.joined = QLabel()
         self.source = ComboBox(choices=list(HINTS), tooltip=tooltip("Where the dyes' spectra come from."))
         self.table = FileEdit(nullable=True, filter="Tables (*.csv *.tsv *.txt);;All files (*)")
-        self.stacks = FileEdit(mode="rm", nullable=True)
+        self.stacks = FileEdit(mode=FileDialogMode.EXISTING_FILES, nullable=True)
         self.regions = LayerPicker(
             self.viewer, lambda layer: isinstance(layer, Labels | Shapes), "Each shape or label is one dye."
         )
@@ -146,13 +147,16 @@ class UnmixWidget(QWidget):
         report = subject.first.metadata.get(LAYER_REPORT)
         if report and not report.finished:
             raise InputError("This result is unfinished. Let Recover run to its end first.")
-        options = self._spectra(subject, stack) | {"names": _listed(self.names), "offset": _listed(self.offset)}
-        noise = report.settings(replay=True).noise if report else None
+        options = self._spectra(subject, stack)
+        options |= {"names": _listed(self.names), "offset": _listed(self.offset)}
+        if report:
+            is_clean = subject.first.metadata[LAYER_PART] == CLEAN
+            options |= {"noise": report.settings(replay=True).noise, "keep_totals": is_clean}
 
         def work(job: Job) -> Unmixed:
             from napari_qtrpca.unmixing.run import unmix
 
-            return unmix(stack, noise=noise, progress=job.advance, cancel=job.cancelled, **options)
+            return unmix(stack, progress=job.advance, cancel=job.cancelled, **options)
 
         def show(result: Unmixed) -> str:
             self.result = result

@@ -16,7 +16,7 @@ class MeanSpectrum(NamedTuple):
     """Each band's mean, which is NaN without a value, and the number of values behind it."""
 
     mean: NDArray
-    count: NDArray
+    counts: NDArray
 
 
 def _brightness(sample: NDArray) -> NDArray:

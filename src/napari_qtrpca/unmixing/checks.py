@@ -12,7 +12,8 @@ from napari_qtrpca.unmixing.spectra import Dyes
 
 LEAST_OWN = 0.1  # the part of a spectrum that no mix of the others gives; its map is noisier by the inverse
 LEAST_PART = 0.2  # of the largest weight in such a mix, for a dye to be named
-MOST_UNEXPLAINED = 0.1  # of the light, as a root mean square
+MOST_UNEXPLAINED = 0.05  # of the signal; spectra that were measured on the same microscope leave about 0.01
+NOISE_ALLOWED = 2  # times the variance that the noise's law gives
 
 
 def in_a_row(names: Sequence[str]) -> str:
@@ -60,11 +61,23 @@ def _alike(spectra: NDArray, names: Sequence[str]) -> list[str]:
     ]
 
 
-def misfit_warnings(leftover: Leftover, stack: Stack) -> list[str]:
-    share = np.sqrt(max(leftover.unexplained, 0) / leftover.light) if leftover.light > 0 else 0
+def _unexplained(leftover: Leftover, spectra: NDArray) -> float:
+    """The larger share: of the mean spectrum, which shows a faint dye, or of the runs', which shows a rare one."""
+    # The bound at zero leaves a mean residual too, but only one that the spectra can express.
+    foreign = leftover.residual - spectra.T @ np.linalg.lstsq(spectra.T, leftover.residual)[0]
+    noise = NOISE_ALLOWED * leftover.variance
+    squares = (
+        (foreign @ foreign - NOISE_ALLOWED * noise, leftover.light @ leftover.light),
+        (leftover.squared_residual - noise, leftover.squared_light),
+    )
+    return max((float(np.sqrt(left / whole)) for left, whole in squares if left > 0 and whole > 0), default=0)
+
+
+def misfit_warnings(leftover: Leftover, spectra: NDArray, stack: Stack) -> list[str]:
+    share = _unexplained(leftover, spectra)
     if share <= MOST_UNEXPLAINED:
         return []
-    band = int(np.argmax(leftover.by_band))
+    band = int(np.argmax(leftover.residual))
     place = f"in band {band}"
     if stack.has_spectral_axis and stack.wavelengths:
         place = f"near {stack.wavelengths[band]:,.4g} {stack.wavelength_unit or ''}".strip()

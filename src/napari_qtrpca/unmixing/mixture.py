@@ -43,7 +43,7 @@ class Pixels(NamedTuple):
         if values.dtype.kind == "f":
             left_out |= np.abs(block.values) >= np.float64(FILL_VALUES)
         usable = recorded & ~(left_out if block.valid is None else left_out & block.valid).any(axis=0)
-        return cls(*(np.moveaxis(array, 2, 0) for array in (values, recorded, usable)))
+        return cls(*(np.moveaxis(np.asarray(array), 2, 0) for array in (values, recorded, usable)))
 
     def with_gaps(self) -> NDArray:
         """The values as floats, and NaN where they are not usable."""

@@ -11,7 +11,6 @@ from napari_qtrpca.observation.variance import Variance
 from napari_qtrpca.runtime.compilation import kernel
 from napari_qtrpca.unmixing.nnls import fit_nonnegative
 
-REWEIGHTINGS = 2  # a third changes the amounts by far less than their error
 LEAST_VARIANCE = 0.02  # of the pixel's mean variance, so that a small error in a spectrum's tail cannot rule the fit
 LEAST_PHOTONS = 0.02
 RUN = 16  # pixels that are averaged, so that what the spectra miss stands above the noise
@@ -37,11 +36,13 @@ def _weigh(light: NDArray, usable: NDArray, terms: NDArray, least: float) -> Non
 
 
 class Leftover(NamedTuple):
-    """Sums over runs of pixels: the squared light, the squared residual less the noise's, and each band's residual."""
+    """Sums over the means of runs of pixels. The light and the residual are by band."""
 
-    light: float
-    unexplained: float
-    by_band: NDArray
+    light: NDArray
+    residual: NDArray
+    squared_light: float
+    squared_residual: float
+    variance: float
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Model:
         With the terms of each band.
     resolution : float
         The smallest deviation that is believed, which matters only for data without noise.
+    penalties : ndarray or None
+        As in `fit_nonnegative`.
     """
 
     spectra: NDArray
@@ -65,6 +68,7 @@ class Model:
     used: NDArray
     variance: Variance
     resolution: float
+    penalties: NDArray | None = None
 
     @cached_property
     def _terms(self) -> NDArray:
@@ -74,23 +78,23 @@ class Model:
 
     def _weights(self, light: NDArray, usable: NDArray) -> NDArray:
         """In place of the light."""
-        _weigh(light, usable, np.ascontiguousarray(self._terms), self.resolution**2)
+        _weigh(light, usable, np.ascontiguousarray(self._terms), float(self.resolution) ** 2)
         return light
 
-    def _solved(self, light: NDArray, usable: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def solved(self, light: NDArray, usable: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """The amounts, the residual and its weights.
 
-        The weights come from the fitted light: the pixel's own would favour values that fell low, and lose flux.
+        The weights come from a first fit: the pixel's own values would favour those that fell low, and lose flux.
         """
         amounts = np.ones((len(self.spectra), light.shape[1]))
         weights = self._weights(np.broadcast_to(light.mean(axis=0), light.shape).copy(), usable)
-        for reweighting in range(1 + REWEIGHTINGS * self.variance.follows_light):
-            if reweighting:
-                weights = self._weights(self.spectra.T @ amounts, usable)
+        if self.variance.follows_light:
             fit_nonnegative(self.spectra, light, weights, amounts)
+            weights = self._weights(self.spectra.T @ amounts, usable)
+        fit_nonnegative(self.spectra, light, weights, amounts, self.penalties)
         return amounts, light - self.spectra.T @ amounts, weights
 
-    def _light(self, values: NDArray, usable: NDArray) -> tuple[NDArray, NDArray]:
+    def light_of(self, values: NDArray, usable: NDArray) -> tuple[NDArray, NDArray]:
         """The values less the offset, which are 0 in gaps, and where they count."""
         usable = np.logical_and(usable, self.used, order="C")
         light = np.array(values if usable.all() else np.where(usable, values, self.offset), float, order="C")
@@ -99,8 +103,8 @@ class Model:
 
     def fit(self, values: NDArray, usable: NDArray) -> tuple[NDArray, NDArray]:
         """The amounts (dyes, pixels) and the misfit of values (bands, pixels). Both are NaN where gaps hide them."""
-        light, usable = self._light(values, usable)
-        amounts, residual, weights = self._solved(light, usable)
+        light, usable = self.light_of(values, usable)
+        amounts, residual, weights = self.solved(light, usable)
         complete = usable.all()
         bands = len(usable) if complete else usable.sum(axis=0)
         squares = np.einsum("cp,cp,cp->p", residual, residual, weights)
@@ -117,7 +121,7 @@ class Model:
         values, usable = (array[:, :whole].reshape(len(array), -1, length) for array in (values, usable))
         complete = usable.all()
         means = np.einsum("crp->cr", values if complete else np.where(usable, values, 0), dtype=float, casting="unsafe")
-        light, known = self._light(means / length, usable[..., 0] if complete else usable.all(axis=2))
-        residual = self._solved(light, known)[1] * known
+        light, known = self.light_of(means / length, usable[..., 0] if complete else np.min(usable, axis=2))
+        residual = self.solved(light, known)[1] * known
         noise = np.sum(self.variance.at((light + self.offset)[:, None])[:, 0] * known) / length
-        return Leftover(np.sum(light**2) - noise, np.sum(residual**2) - noise, residual.sum(axis=1))
+        return Leftover(light.sum(axis=1), residual.sum(axis=1), np.sum(light**2), np.sum(residual**2), noise)

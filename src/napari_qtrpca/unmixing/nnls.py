@@ -116,7 +116,9 @@ def _pivot(triangles: NDArray, moments: NDArray, amounts: NDArray) -> None:
                 out[pixel] = max(found[dye, pixel], 0.0)
 
 
-def fit_nonnegative(spectra: NDArray, values: NDArray, weights: NDArray, amounts: NDArray) -> None:
+def fit_nonnegative(
+    spectra: NDArray, values: NDArray, weights: NDArray, amounts: NDArray, penalties: NDArray | None = None
+) -> None:
     """For each pixel, minimize ``sum(weights * (values - amounts @ spectra)**2)`` over ``amounts >= 0``.
 
     Parameters
@@ -127,7 +129,12 @@ def fit_nonnegative(spectra: NDArray, values: NDArray, weights: NDArray, amounts
         (bands, pixels), finite. A weight of 0 leaves a value out.
     amounts : ndarray
         (dyes, pixels), which gets the result. The search starts from the dyes that are above 0 in it.
+    penalties : ndarray, optional
+        (dyes,). Adds twice each penalty times its amount, in units of that amount's error if it were fitted alone.
     """
     triangles = np.concatenate([spectrum * spectra[: dye + 1] for dye, spectrum in enumerate(spectra)])
-    _pivot(triangles @ weights, spectra @ (weights * values), amounts)
+    moments = spectra @ (weights * values)
+    if penalties is not None:
+        moments -= penalties[:, None] * np.sqrt(spectra**2 @ weights)
+    _pivot(triangles @ weights, moments, amounts)
     np.abs(amounts, out=amounts)  # no negative zeros

@@ -73,7 +73,7 @@ def measured_offset(dark: MeanSpectrum, variance: NDArray, spectra: NDArray, mea
     if not used.any():
         return Offset(np.zeros(len(used)))
     level = dark.mean[used]
-    errors = np.sqrt((variance[used] + LEAST_VARIANCE * variance[used].mean()) / dark.count[used])
+    errors = np.sqrt((variance[used] + LEAST_VARIANCE * variance[used].mean()) / dark.counts[used])
     fit = _fit_with_flat(level, errors, spectra[:, used])
     lit = fit.amounts.sum() if included else 0.0
     error = errors.mean()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.engine.execution import Execution
 from napari_qtrpca.engine.recovery import Recovery
@@ -22,14 +22,15 @@ from napari_qtrpca.unmixing.regions import dyes_in_regions
 from napari_qtrpca.unmixing.result import Unmixed, colours_for, without_spectrum
 from napari_qtrpca.unmixing.spectra import Dyes, Spectra, dyes_from, of_unit_sum
 from napari_qtrpca.unmixing.tiles import fit_tiles
+from napari_qtrpca.unmixing.totals import penalties_for
 
 RESOLUTION = 1e-6  # of the mean size of the values, which float32 does not much exceed
 
 
 def _model(
-    mixture: Mixture, dyes: Dyes, noise: Noise | None, offset: ArrayLike | None, *, from_regions: bool
+    mixture: Mixture, sample: NDArray, dyes: Dyes, noise: Noise | None, offset: ArrayLike | None, *, from_regions: bool
 ) -> tuple[Model, list[str]]:
-    stack, sample = mixture.stack, mixture.sample()
+    stack = mixture.stack
     bands, known = stack.sizes["C"], sample[np.isfinite(sample)]
     if not known.size:
         raise InputError(f"Every value of {stack.name} is saturated.")
@@ -63,6 +64,7 @@ def unmix(
     mask: Mask | None = None,
     noise: Noise | None = None,
     offset: ArrayLike | None = None,
+    keep_totals: bool | None = None,
     threads: int | None = None,
     progress: Callable[[float], object] | None = None,
     cancel: threading.Event | None = None,
@@ -89,6 +91,9 @@ def unmix(
         By default a recovery's own. What is left open is measured.
     offset : float or array, optional
         What the detector records in the dark: one number, or one for each band. By default it is measured.
+    keep_totals : bool, optional
+        Shift the amounts, by less than their error, so that the bound at zero does not move light between like dyes.
+        By default this is done for a recovery, and other data gets the plain minimum.
     progress : callable, optional
         Called with the share that is done, from any thread.
     cancel : threading.Event, optional
@@ -122,7 +127,10 @@ def unmix(
                 dyes = dyes_in_regions(regions, mixture).named(names)
             elif spectra is not None:
                 dyes = dyes_from(spectra, stack).named(names)
-            model, warnings = _model(mixture, dyes, noise, offset, from_regions=regions is not None)
+            sample = mixture.sample()
+            model, warnings = _model(mixture, sample, dyes, noise, offset, from_regions=regions is not None)
+            if isinstance(data, Recovery) if keep_totals is None else keep_totals:
+                model = replace(model, penalties=penalties_for(model, sample))
             fitted = fit_tiles(mixture, model, execution.threads, progress or float)
 
     own_axes = mixture.source.result_axes
@@ -137,5 +145,5 @@ def unmix(
         colours=colours,
         files=(*mixture.raw.files, *mixture.source.files, *dyes.files),
     )
-    warnings += checks.misfit_warnings(fitted.leftover, stack) + checks.gap_warnings(fitted.unsolved)
+    warnings += checks.misfit_warnings(fitted.leftover, model.spectra, stack) + checks.gap_warnings(fitted.unsolved)
     return Unmixed(amounts, misfit, dyes.names, colours, fitted_spectra, model.offset.ravel(), warnings, described)

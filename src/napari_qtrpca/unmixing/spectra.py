@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -139,7 +139,7 @@ def dyes_from(spectra: Spectra, stack: Stack) -> Dyes:
     elif isinstance(spectra, list | tuple) and not any(isinstance(item, int | float | np.number) for item in spectra):
         parts = [_from_item(item, stack) for item in spectra]
     else:
-        parts = [_from_item(spectra, stack)]
+        parts = [_from_item(cast(Data, spectra), stack)]
     if not parts:
         raise InputError("There are no spectra. Give one for each dye.")
     return Dyes.joined(parts)

@@ -43,10 +43,10 @@ def _allocated(shape: tuple[int, ...], dtype: np.dtype) -> NDArray:
 
 
 def _summed(leftovers: list[Leftover]) -> Leftover:
-    return Leftover(*map(sum, zip(*leftovers, strict=True)))
+    return Leftover(*(np.sum(field, axis=0) for field in zip(*leftovers, strict=True)))
 
 
-def fit_tiles(mixture: Mixture, model: Model, threads: int, advance: Callable[[float], None]) -> Fitted:
+def fit_tiles(mixture: Mixture, model: Model, threads: int, advance: Callable[[float], object]) -> Fitted:
     """Fit every pixel on the threads of `parallel_map`. `advance` is told the share that is done, from any of them."""
     maps = _allocated((len(model.spectra) + 1, *mixture.pixel_shape), mixture.source.result_dtype)
     regions, lock, done = mixture.tiles(), threading.Lock(), 0
