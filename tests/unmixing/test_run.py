@@ -36,12 +36,13 @@ def test_a_noisy_band_counts_for_less():
 
 @pytest.mark.parametrize(("offset", "haze"), [(100, 0), (100, 30), (-20, 0), (0, 30)])
 def test_an_offset_goes_to_no_dye_and_an_even_dye_is_no_offset(offset, haze):
-    data = counted(mixed(AMOUNTS + haze)) + np.random.default_rng(1).normal(offset, 1, DATA.shape)
+    amounts = 60 * blobs(side=96) + haze
+    data = counted(mixed(amounts)) + np.random.default_rng(1).normal(offset, 1, (12, 96, 96))
 
     found = q.unmix(data, SPECTRA)
 
     np.testing.assert_allclose(found.offset, offset, atol=0.8)
-    np.testing.assert_allclose(found.amounts.mean(axis=(1, 2)), (AMOUNTS + haze).mean(axis=(1, 2)), atol=0.8)
+    np.testing.assert_allclose(found.amounts.mean(axis=(1, 2)), amounts.mean(axis=(1, 2)), atol=0.8)
     assert found.warnings == []
 
 
