@@ -171,6 +171,7 @@ def test_a_missing_dye_gives_a_warning_and_noise_gives_none(photons):
         ({"spectra": SPECTRA[:, 1:]}, "have 11 bands, but stack has 12"),
         ({"spectra": np.ones((13, 12))}, "13 dyes but only 12 bands"),
         ({"spectra": SPECTRA * [[1], [0], [1]]}, "dye 2 is zero"),
+        ({"spectra": SPECTRA * [[1], [1], [np.nan]]}, "dye 3 has no value"),
         ({"spectra": []}, "no spectra"),
         ({"spectra": SPECTRA + 1j}, "real numbers"),
         ({}, "either"),

@@ -76,6 +76,11 @@ def test_a_short_table_is_matched_by_its_channels_names_or_their_order(tmp_path,
     assert (dyes.names, dyes.spectra.tolist()) == (("A", "B"), [[2, 1], [4, 3]])
 
 
+def test_a_dyes_column_is_not_taken_for_the_wavelengths(tmp_path):
+    with pytest.raises(q.InputError, match="no spectral axis"):
+        dyes_from(table(tmp_path / "dyes.csv", SPECTRA[1], title="YFP"), q.Stack(mixed(), "CYX"))
+
+
 def test_a_square_table_must_say_its_direction(tmp_path):
     (tmp_path / "dyes.csv").write_text("dye,red,green\nA,1,2\nB,3,4\n")
 

@@ -30,6 +30,8 @@ def in_a_row(names: Sequence[str]) -> str:
 def usable_bands(dyes: Dyes, stack: Stack) -> tuple[NDArray, list[str]]:
     """The good bands in which every spectrum is known, and the warnings. Spectra that cannot be fitted raise."""
     good = ~np.isin(np.arange(stack.sizes["C"]), stack.bad_bands)
+    if empty := [name for name, each in zip(dyes.names, dyes.spectra, strict=True) if not np.isfinite(each).any()]:
+        raise InputError(f"The spectrum of {in_a_row(empty)} has no value in any band. Correct it or leave it out.")
     used = good & np.isfinite(dyes.spectra).all(axis=0)
     if len(dyes.names) > used.sum():
         covered = "" if used.all() else " that are good and that all the spectra cover"

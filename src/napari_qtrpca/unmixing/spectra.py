@@ -68,7 +68,10 @@ def _short_table(path: Path, bands: int) -> Stack | None:
     fitting = {}
     for direction in COLUMNS, ROWS:
         with suppress(InputError):
-            if (table := io.read(path, direction)).sizes["C"] == bands:
+            table = io.read(path, direction)
+            steps = np.diff(table.wavelengths or ())
+            # Numbers that are out of order are a dye's values, and no bands.
+            if table.sizes["C"] == bands and ((steps > 0).all() or (steps < 0).all()):
                 fitting[direction] = table
     if len(fitting) < 2:
         return next(iter(fitting.values()), None)
