@@ -77,7 +77,7 @@ def test_a_short_table_is_matched_by_its_channels_names_or_their_order(tmp_path,
 
 
 def test_a_dyes_column_is_not_taken_for_the_wavelengths(tmp_path):
-    with pytest.raises(q.InputError, match="no spectral axis"):
+    with pytest.raises(q.InputError, match="in its first column"):
         dyes_from(table(tmp_path / "dyes.csv", SPECTRA[1], title="YFP"), q.Stack(mixed(), "CYX"))
 
 

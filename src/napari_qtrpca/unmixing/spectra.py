@@ -87,9 +87,14 @@ def _short_table(path: Path, bands: int) -> Stack | None:
 def _opened(item: Data, bands: int) -> Stack:
     try:
         return as_stack(item)
-    except (NoTable, SeveralArrays):
+    except (NoTable, SeveralArrays) as error:
         if isinstance(item, str | PathLike) and (table := _short_table(Path(item), bands)):
             return table
+        if isinstance(error, NoTable):
+            raise InputError(
+                f"{item!s} is no table of spectra. Give it the wavelengths in order, or the names of the {bands:,} "
+                "bands, in its first column, and a column of numbers for each dye."
+            ) from error
         raise
 
 
