@@ -7,6 +7,7 @@ import interfaces
 import peers
 import random_problems
 import solvers
+import unmix
 
 SECTIONS = {
     section.__name__: section
@@ -15,6 +16,7 @@ SECTIONS = {
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
         formats.libraries,
         peers.peers,
+        unmix.unmix,
         random_problems.calibration,
     )
 }
