@@ -34,6 +34,12 @@ contributions:
     - id: napari-qtrpca.fluorescence
       title: Fluorescence phantom
       python_name: napari_qtrpca.plugin.reader:fluorescence_sample
+    - id: napari-qtrpca.movie
+      title: Movie of a cell
+      python_name: napari_qtrpca.plugin.reader:movie_sample
+    - id: napari-qtrpca.spectra
+      title: Table of Raman spectra
+      python_name: napari_qtrpca.plugin.reader:spectra_sample
     - id: napari-qtrpca.photograph
       title: Colour photograph
       python_name: napari_qtrpca.plugin.reader:photograph_sample
@@ -77,6 +83,12 @@ contributions:
     - key: fluorescence
       display_name: Fluorescence phantom
       command: napari-qtrpca.fluorescence
+    - key: movie
+      display_name: Movie of a cell
+      command: napari-qtrpca.movie
+    - key: spectra
+      display_name: Table of Raman spectra
+      command: napari-qtrpca.spectra
     - key: photograph
       display_name: Colour photograph
       command: napari-qtrpca.photograph
