@@ -73,7 +73,40 @@ def fluorescence(side=192, bands=24):
     save("fluorescence", counts.astype(np.uint8), "CYX", PhysicalSizeX=0.2, PhysicalSizeY=0.2, Channel=channels)
 
 
+def movie(frames=40, side=128):
+    """Vesicles that wander over a cell body, which flashes twice, on a camera with hot pixels."""
+    rng, (y, x) = np.random.default_rng(1), np.mgrid[:side, :side]
+    radius = np.hypot((y - side / 2) / 44, (x - side / 2) / 56) * (1 + 0.08 * np.sin(5 * np.arctan2(y - 64, x - 64)))
+    body = gaussian_filter((radius < 1) * (1 + 4 * gaussian_filter(rng.normal(size=y.shape), 4)), 1.5)
+    since = np.arange(frames)[:, None] - [8, 25]
+    flashes = 1 + 1.5 * ((since >= 0) * np.exp(-since.clip(0) / 4)).sum(axis=1)
+    tracks = rng.uniform(32, 96, (14, 2)) + np.cumsum(rng.normal(0, 0.6, (frames, 14, 2)), axis=0)
+    distances = np.hypot(y - tracks[..., :1, None], x - tracks[..., 1:, None])
+    photons = 0.5 + 3 * flashes[:, None, None] * body + 14 * np.exp(-((distances / 2.2) ** 2)).sum(axis=1)
+    counts = 20 + 2 * rng.poisson(photons) + rng.normal(0, 1.5, photons.shape) + 120 * (rng.random(y.shape) < 6e-4)
+    sizes = {"PhysicalSizeX": 0.16, "PhysicalSizeY": 0.16, "TimeIncrement": 0.1}
+    save("movie", np.rint(counts).clip(0, 255).astype(np.uint8), "TYX", **sizes)
+
+
+def spectra(count=60, bands=400):
+    """Raman spectra of a reaction, in which one compound turns into another, with cosmic rays."""
+    rng, shifts = np.random.default_rng(2), np.linspace(400, 1996, bands)
+
+    def compound(*peaks):
+        return sum(height / (1 + ((shifts - place) / width) ** 2) for place, width, height in peaks)
+
+    left = np.exp(-np.arange(count)[:, None] / 20)
+    light = 150 + 100 * np.exp(-(((shifts - 1300) / 700) ** 2))
+    light = light + left * compound((620, 10, 150), (1002, 8, 600), (1632, 14, 400))
+    light += (1 - left) * compound((796, 16, 250), (1156, 12, 200), (1450, 24, 350))
+    counts = rng.poisson(light) + (rng.random(light.shape) < 8e-4) * rng.integers(400, 2500, light.shape)
+    stack = q.Stack(counts, "TC", wavelengths=tuple(shifts), wavelength_unit="1/cm", spectral_name="Raman shift")
+    q.write(FOLDER / "spectra.csv", stack.but(scale={"T": 1.0}, units={"T": "s"}), overwrite=True)
+
+
 if __name__ == "__main__":
     indian_pines(sys.argv[1])
     fluorescence()
+    movie()
+    spectra()
     save("photograph", skimage.data.astronaut()[:320, 64:384], "YXS")

@@ -7,11 +7,12 @@ from typing import Protocol, TypedDict, TypeGuard, cast
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs.arrays import is_labelled, stack_of_array, stack_of_xarray
+from napari_qtrpca.inputs.channels import channels_held, is_channel_shaped, with_channels
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.stack import AXES, Sliceable, Stack
 
 LAYER_STACK = "qtrpca_stack"
-"""The key of a layer's metadata under which the plugin keeps the `Stack` that the layer shows."""
+"""The key of a layer's metadata under which the plugin keeps the `Stack` that it shows, or a channel of."""
 FILE_AXES = "file axes"
 """The key of a stack's metadata that holds the file's order of axes, where the layer has another."""
 
@@ -65,6 +66,8 @@ def stack_of_layer(
     data = cast(Sequence[Sliceable], levels)[0] if attributes.get("multiscale") else cast(Sliceable, levels)
     name = attributes.get("name", "layer")
     known = _behind_layer(attributes, path)
+    if known and is_channel_shaped(known, data.shape):
+        known = with_channels(known, channels_held(known, [data]), data, known.axes.replace("C", ""))
     if known and known.shape == tuple(data.shape):
         # The file is read faster than the layer, but stands for it only while the layer shows it.
         shown = data is vars(known).get("data")
@@ -82,6 +85,21 @@ def stack_of_layer(
     return placed_like_layer(
         stack.but(name=name, nodata=known.nodata if known else stack.nodata), attributes, suggested_axes(stack)
     )
+
+
+def split_from(layer: ImageLayer) -> Stack | None:
+    """The stack whose channels were split into this layer and others, if that is known."""
+    attributes = layer_attributes(layer)
+    known = None if attributes["multiscale"] else _behind_layer(attributes, layer.source.path)
+    return known if known and is_channel_shaped(known, cast(Sliceable, layer.data).shape) else None
+
+
+def in_order(stack: Stack, axes: str) -> Stack:
+    """The stack with its axes in another order, remembering the file's."""
+    if axes == stack.axes:
+        return stack
+    source = stack.data.transpose([stack.axes.index(axis) for axis in axes])
+    return stack.but(source=source, axes=axes, metadata={FILE_AXES: stack.axes} | stack.metadata)
 
 
 def placed_like_layer(stack: Stack, attributes: LayerAttributes, axes: str) -> Stack:

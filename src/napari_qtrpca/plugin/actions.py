@@ -21,7 +21,7 @@ from napari_qtrpca.plugin.controls import Section, SettingsPanel
 from napari_qtrpca.plugin.extras import Extras
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.navigation import plane_in_view
-from napari_qtrpca.plugin.reader import layer_of, prefer_reader
+from napari_qtrpca.plugin.reader import composite_of, prefer_reader
 from napari_qtrpca.plugin.references import References
 from napari_qtrpca.plugin.result_layers import label_of
 from napari_qtrpca.plugin.runner import Runner
@@ -55,7 +55,7 @@ class Actions(Section):
             "Open folder…": (self.open_folder, "Open a Zarr store, or a folder of one image a band."),
             "Save results…": (
                 self.save_results,
-                "Write both parts, the ticked layers and the report to a folder. Nothing there is replaced.",
+                "Write the clean image, the outliers, the ticked layers and the report to a folder. Nothing there is replaced.",
             ),
             "Load settings…": (self.load_settings, "Take what was given from a settings file or a report."),
             "Save settings…": (self.save_settings, "Write a file for qtrpca recover --settings."),
@@ -101,22 +101,25 @@ class Actions(Section):
             if not accepted:
                 return
             stack = io.read(path, name)
-        data, options, _ = layer_of(stack)
-        self.chooser.layer.value = self.chooser.viewer.add_image(data, **options)
+        layers = [self.chooser.viewer.add_image(data, **options) for data, options, _ in composite_of(stack)]
+        self.chooser.layer.value = layers[0]
 
     def _open_files(self) -> list[str]:
         return [layer.source.path for layer in self.chooser.viewer.layers if layer.source.path]
 
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
+        """What the boxes say."""
         return self.panel.settings(self.chooser.typed_axes())
 
     def _portable_settings(self) -> Settings:
         """The settings as they apply to files. Axes that were left alone are dropped: other files name their own."""
         applied = self.chooser.chosen.stack.references if self.chooser.chosen else {}
-        settings = replaced(self._settings(), self.references.paths() or applied)
-        if self.chooser.layer.value is None or self.chooser.subject().joined:
+        settings = replaced(self.settings(), self.references.paths() or applied)
+        if self.chooser.layer.value is None:
             return dataclasses.replace(settings, axes=None)
         stack = self.chooser.subject().stack
+        if self.chooser.subject().joined and not stack.files:
+            return dataclasses.replace(settings, axes=None)
         typed = stack.named(settings.axes).axes
         in_file = "".join(typed[stack.axes.index(axis)] for axis in stack.metadata.get(FILE_AXES, "")) or typed
         return dataclasses.replace(settings, axes=None if typed == stack.axes else in_file, variable=stack.variable)
@@ -146,7 +149,7 @@ class Actions(Section):
     def copy_python(self) -> None:
         self.references.apply()
         mask = self.chooser.mask_layer.value
-        self._copy(export.as_python(self.chooser.subject(), self._settings(), mask and mask.name))
+        self._copy(export.as_python(self.chooser.subject(), self.settings(), mask and mask.name))
 
     def copy_command(self) -> None:
         note = " (save the mask layer and add it with --mask)" if self.chooser.mask_layer.value else ""
@@ -192,7 +195,9 @@ class Actions(Section):
             from napari_qtrpca.outputs.saving import save_under_a_free_name
 
             files = save_under_a_free_name(recovery, folder, extras)
-            saved = joined(["both parts", *(f"the {label_of(part)}" for part in extras), str(files.report)])
+            saved = joined(
+                ["the clean image", "the outliers", *(f"the {label_of(part)}" for part in extras), str(files.report)]
+            )
             return "\n".join([f"Saved {saved}.", *missing])
 
         self.runner.begin(Job(work), "Saving…", str)

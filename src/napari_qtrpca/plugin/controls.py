@@ -27,6 +27,17 @@ def tooltip(text: str) -> str:
     return f"<p>{text}</p>"
 
 
+def number(value: float) -> str:
+    """About four digits, as people write them.
+
+    Examples
+    --------
+    >>> number(1040.2), number(123456.7), number(422.8088), number(0.05)
+    ('1,040', '123,457', '422.8', '0.05')
+    """
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:,.4g}"
+
+
 def _brief(text: str) -> str:
     """Numbers to four digits, for a narrow box. A long list is given by its range."""
     try:
@@ -34,8 +45,8 @@ def _brief(text: str) -> str:
     except ValueError:
         return text
     if len(numbers) > MOST_NUMBERS_SHOWN:
-        return f"{min(numbers):.4g} to {max(numbers):.4g} ({len(numbers)} values)"
-    return ", ".join(f"{number:.4g}" for number in numbers)
+        return f"{number(min(numbers))} to {number(max(numbers))} ({len(numbers):,} values)"
+    return ("; " if max(map(abs, numbers)) >= 1000 else ", ").join(map(number, numbers))
 
 
 class Section(QCollapsible):

@@ -7,7 +7,7 @@ import subprocess
 from napari_qtrpca import io
 from napari_qtrpca.options import chosen
 from napari_qtrpca.plugin.subject import Subject
-from napari_qtrpca.settings.form import to_form
+from napari_qtrpca.settings import form
 from napari_qtrpca.settings.request import Settings
 
 
@@ -34,13 +34,13 @@ def as_python(subject: Subject, settings: Settings, mask: str | None) -> str:
 
 def _flag(name: str, text: str) -> str:
     flag = f"--{name.replace('_', '-')}"
-    if name in ("variable", "dark", "white"):
+    if name in (entry.name for entry in (form.VARIABLE, *form.REFERENCES)):
         return f"{flag}={text}"
     return flag if text == "yes" else f"{flag}={text.replace(', ', ',')}"
 
 
 def as_command(subject: Subject, settings: Settings) -> str:
     """A line for this system's shell that repeats the run."""
-    flags = [_flag(name, text) for name, text in to_form(settings).items()]
+    flags = [_flag(name, text) for name, text in form.to_form(settings).items()]
     words = ["qtrpca", "recover", _file_of(subject) or "INPUT", "--out", "results", *flags]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

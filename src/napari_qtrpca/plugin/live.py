@@ -117,6 +117,8 @@ class LiveRun(Job["Recovery"]):
             self.layers.show(self.recovery)
         if self.done:
             self.viewer.layers.events.removed.disconnect(self._layer_removed)
+            if self.result and healthy:
+                self.layers.select_result()
             if self.recovery and not self.result:
                 self.layers.mark_unfinished(self.recovery.report.model_copy(update={"stop": Stop.CANCELLED}))
 

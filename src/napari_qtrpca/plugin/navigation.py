@@ -20,7 +20,7 @@ def _layer_at(run: LiveRun, place: Place) -> Image:
     layers = run.layers.parts["low_rank"]
     layer = layers[place.get("C", (0, 1))[0] if run.subject.joined else 0]
     if layer not in run.viewer.layers:
-        raise InputError("The result that this warning is about has been deleted. Run again.")
+        raise InputError("The result has been deleted. Run again.")
     return layer
 
 
@@ -62,6 +62,19 @@ def go_to(run: LiveRun, place: Place) -> None:
     layer.visible = any(each.visible for each in run.layers)
     for opaque in run.layers.parts.get("uncertainty", ()):
         opaque.visible = False
+
+
+def go_to_outlier(run: LiveRun, at: dict[str, int]) -> None:
+    """Show one entry of a finished run's outliers, with the cursor on it for the plot."""
+    assert run.result
+    place = {axis: (index, index + 1) for axis, index in at.items()}
+    go_to(run, place)
+    clean = _layer_at(run, place)
+    for layer in run.layers.parts["sparse"]:
+        layer.visible = clean.visible
+    axes = run.subject.layer_axes(run.result.axes)
+    dims = run.viewer.dims
+    run.viewer.cursor.position = (*dims.point[: dims.ndim - clean.ndim], *clean.data_to_world([at[a] for a in axes]))
 
 
 def plane_in_view(run: LiveRun) -> dict[str, int]:

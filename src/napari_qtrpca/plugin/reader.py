@@ -1,6 +1,7 @@
 """napari's reader and sample data."""
 
 import functools
+import math
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 
 from napari_qtrpca import io, samples
 from napari_qtrpca.errors import SeveralArrays
-from napari_qtrpca.inputs.layers import FILE_AXES, LAYER_STACK
+from napari_qtrpca.inputs.channels import channel_data
+from napari_qtrpca.inputs.layers import LAYER_STACK, in_order
 from napari_qtrpca.io.units import unit_symbol
+from napari_qtrpca.plugin.contrast import contrast_of, cover_data_of_new_layer, valid_values
 from napari_qtrpca.stack import Sliceable, Stack, window
 
 LayerData = tuple[Sliceable, dict[str, Any], str]
@@ -22,70 +25,115 @@ LAYER_TRUTH = "qtrpca_truth"
 """The key of a layer's metadata that holds the clean stack behind a simulated one."""
 SAFE_UNITS = {"nm", "µm", "mm", "cm", "m", "ms", "s", "min"}  # pint raises on spellings that it does not know
 GLIMPSE_ENTRIES = 1 << 19
+HUGE_ENTRIES = 1 << 24
+MOST_CHANNELS = 7  # as in Fiji's composites
+SPARE_COLOURS = "#00ff00", "#ff00ff", "#00ffff", "#ffff00"
+"""For a few channels that have none of their own."""
 
 
-def glimpse(array: Sliceable) -> NDArray:
-    """The finite values in a small window at the middle of an array of any size."""
-    sizes = list(array.shape)
-    while np.prod(sizes, dtype=float) > GLIMPSE_ENTRIES:
+def glimpse(array: Sliceable, nodata: float | None = None, within: dict[int, int] | None = None) -> NDArray:
+    """The valid values in a small window at the middle of an array of any size, or at some indices by dimension."""
+    within = within or {}
+    sizes = [1 if place in within else size for place, size in enumerate(array.shape)]
+    while math.prod(sizes) > GLIMPSE_ENTRIES:
         sizes[int(np.argmax(sizes))] //= 2
-    block = window(
-        array,
-        tuple(slice((n - kept) // 2, (n + kept) // 2) for n, kept in zip(array.shape, sizes, strict=True)),
-    )
-    return np.ma.masked_invalid(block.astype(float)).compressed()
+    firsts = [within.get(place, (array.shape[place] - size) // 2) for place, size in enumerate(sizes)]
+    region = tuple(slice(first, first + size) for first, size in zip(firsts, sizes, strict=True))
+    return valid_values(window(array, region), nodata).astype(float)
 
 
-def contrast_of(values: NDArray) -> tuple[float, float]:
-    """Limits that a few outliers do not set."""
-    low, high = np.quantile(values, [0.002, 0.998]) if values.size else (0.0, 1.0)
-    high = high if high > low else values.max()
-    return float(low), float(high if high > low else low + max(abs(low), 1))
+def _contrast(stack: Stack, channel: int | None = None) -> tuple[float, float]:
+    """Of a huge stack, only the plane that napari shows first is read: a compressed plane is decoded whole."""
+    is_huge = math.prod(stack.shape) > HUGE_ENTRIES
+    within = {place: (size - 1) // 2 for place, size in enumerate(stack.shape[:-2]) if is_huge}
+    if channel is not None:
+        within[stack.axes.index("C")] = channel
+    return contrast_of(glimpse(stack.source, stack.nodata, within))
+
+
+def _is_rgb(stack: Stack) -> bool:
+    return stack.axes == "YXC" and stack.shape[-1] in (3, 4) and stack.dtype == np.uint8
+
+
+def _with_planes_last(stack: Stack) -> Stack:
+    if _is_rgb(stack) or not {"Y", "X"} <= set(stack.axes):
+        return stack
+    return in_order(stack, stack.axes.replace("Y", "").replace("X", "") + "YX")
+
+
+def _placement(stack: Stack, axes: str) -> dict[str, Any]:
+    if "?" in axes:
+        return {}
+    # Map coordinates are too large for the canvas's float32.
+    position = {} if "map" in stack.metadata else stack.position
+    return {
+        "axis_labels": tuple(axes),
+        "scale": [stack.scale.get(axis, 1.0) for axis in axes],
+        "translate": [position.get(axis, 0.0) for axis in axes],
+        "units": [unit if (unit := unit_symbol(stack.units.get(axis))) in SAFE_UNITS else "pixel" for axis in axes],
+    }
 
 
 def layer_of(stack: Stack) -> LayerData:
-    """A stack as an image layer, with Y and X last, on its own scale, and with a contrast that ignores no-data."""
-    rgb = stack.axes == "YXC" and stack.shape[-1] in (3, 4) and stack.dtype == np.uint8
-    if not rgb and {"Y", "X"} <= set(stack.axes) and not stack.axes.endswith("YX"):
-        order = stack.axes.replace("Y", "").replace("X", "") + "YX"
-        stack = stack.but(
-            source=stack.data.transpose([stack.axes.index(axis) for axis in order]),
-            axes=order,
-            metadata=stack.metadata | {FILE_AXES: stack.axes},
-        )
-    values = glimpse(stack.source)
-    values = values if stack.nodata is None else values[~np.isclose(values, stack.nodata, rtol=1e-6, atol=0)]
+    """A stack as one image layer, with Y and X last, on its own scale, and with a contrast that ignores no-data."""
+    stack = _with_planes_last(stack)
+    rgb = _is_rgb(stack)
     options = {
         "name": stack.name,
         "rgb": rgb,
         "metadata": {LAYER_STACK: stack},
-        "contrast_limits": (0, 255) if rgb else contrast_of(values),
+        "contrast_limits": (0, 255) if rgb else _contrast(stack),
     }
-    if "?" not in stack.axes:
-        axes = stack.axes[:-1] if rgb else stack.axes
-        # Map coordinates are too large for the canvas's float32.
-        position = {} if "map" in stack.metadata else stack.position
-        options |= {
-            "axis_labels": tuple(axes),
-            "scale": [stack.scale.get(axis, 1.0) for axis in axes],
-            "translate": [position.get(axis, 0.0) for axis in axes],
-            "units": [unit if (unit := unit_symbol(stack.units.get(axis))) in SAFE_UNITS else "pixel" for axis in axes],
+    return stack.data, options | _placement(stack, stack.axes[:-1] if rgb else stack.axes), "image"
+
+
+def _composite_colours(stack: Stack) -> tuple[str, ...]:
+    """A colour for each channel, or none if the stack is better seen behind a slider."""
+    count = stack.sizes["C"]
+    if _is_rgb(stack) or not stack.axes.endswith("YX") or "R" in stack.axes or not 1 < count <= MOST_CHANNELS:
+        return ()
+    if stack.colours and len(set(stack.colours)) > 1 and "#000000" not in stack.colours:
+        return stack.colours
+    return SPARE_COLOURS[:count] if count <= len(SPARE_COLOURS) else ()
+
+
+def composite_of(stack: Stack) -> list[LayerData]:
+    """A few channels as a layer each, which add up in their colours. Any other stack is one layer."""
+    stack = _with_planes_last(stack)
+    layers: list[LayerData] = []
+    for channel, colour in enumerate(_composite_colours(stack)):
+        options = {
+            "name": f"{stack.name} {stack.band_names[channel] if stack.band_names else f'channel {channel}'}",
+            "rgb": False,
+            "metadata": {LAYER_STACK: stack},
+            "contrast_limits": _contrast(stack, channel),
+            "colormap": colour,
+            "blending": "additive" if channel else "translucent_no_depth",
         }
-    return stack.data, options, "image"
+        layers.append((channel_data(stack, channel), options | _placement(stack, stack.axes.replace("C", "")), "image"))
+    return layers or [layer_of(stack)]
 
 
 def _layers_in(path: str | PathLike[str]) -> list[LayerData]:
-    """One for each of a file's scenes or arrays. They would cover each other, so only the first is shown."""
+    """Those of each of a file's scenes or arrays. They would cover each other, so only the first is shown."""
     try:
-        return [layer_of(io.read(path))]
+        return composite_of(io.read(path))
     except SeveralArrays as several:
-        layers = [layer_of(io.read(path, name)) for name in several.names]
-        for number, (name, (_, options, _)) in enumerate(zip(several.names, layers, strict=True)):
-            options.update(name=f"{options['name']} {name}", visible=not number)
+        layers = []
+        for number, name in enumerate(several.names):
+            stack = io.read(path, name)
+            for data, options, kind in composite_of(stack):
+                label = f"{stack.name} {name}{options['name'].removeprefix(stack.name)}"
+                layers.append((data, options | {"name": label, "visible": not number}, kind))
         return layers
 
 
 def layers_of(paths: str | PathLike[str] | list[str]) -> list[LayerData]:
+    import napari
+
+    # A reader can give no range for the contrast slider, and never sees its layers.
+    if viewer := napari.current_viewer():
+        viewer.layers.events.inserted.connect(cover_data_of_new_layer)
     return [layer for path in (paths if isinstance(paths, list) else [paths]) for layer in _layers_in(path)]
 
 
@@ -122,4 +170,6 @@ def corrupted_sample() -> list[LayerData]:
 
 hyperspectral_sample = functools.partial(_sample, "indian_pines")
 fluorescence_sample = functools.partial(_sample, "fluorescence")
+movie_sample = functools.partial(_sample, "movie")
+spectra_sample = functools.partial(_sample, "spectra")
 photograph_sample = functools.partial(_sample, "photograph")

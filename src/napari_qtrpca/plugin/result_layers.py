@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Image
+from napari.experimental import link_layers, unlink_layers
+from napari.layers import Image, Shapes
 from napari.utils import Colormap
 
+from napari_qtrpca.inputs.channels import with_channels
 from napari_qtrpca.inputs.layers import LAYER_STACK
 from napari_qtrpca.io.maps import cropped
+from napari_qtrpca.plugin.contrast import cover_data
 from napari_qtrpca.plugin.reader import glimpse
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject
 
@@ -23,9 +26,11 @@ if TYPE_CHECKING:
 
 LAYER_REPORT = "qtrpca_report"
 UNFINISHED = " (unfinished)"
+LINKED = "contrast_limits", "gamma"
+LIKE_SOURCE = "low_rank", "despiked"
 MAIN_PARTS = "low_rank", "sparse"
 OPTIONAL_PARTS = {
-    "uncertainty": "The estimated standard error of the clean part. Only the method Auto has one.",
+    "uncertainty": "The estimated standard error of the clean image. Only the method Auto has one.",
     "residual": "The noise that was removed.",
     "outlier_probability": "How likely each entry is to be an outlier.",
     "despiked": "The input less its outliers, with the noise left alone.",
@@ -52,7 +57,7 @@ def label_of(part: str) -> str:
 
 def _look(part: str, source: Image, recovery: Recovery, data: ResultArray) -> dict[str, Any]:
     """The contrast, colormap and blending of one part."""
-    if part in ("low_rank", "despiked"):
+    if part in LIKE_SOURCE:
         quantizer = recovery.report.given.quantizer
         limits = quantizer.span if quantizer else source.contrast_limits
         return {
@@ -76,6 +81,11 @@ def _look(part: str, source: Image, recovery: Recovery, data: ResultArray) -> di
     if source.rgb:
         return {"contrast_limits": (0, reach), "blending": "additive"}
     return {"contrast_limits": (-reach, reach), "colormap": SIGNED, "blending": "translucent_no_depth"}
+
+
+def _is_crowded(sparse: ResultArray) -> bool:
+    values = glimpse(sparse)
+    return bool(np.count_nonzero(values) > CROWDED * values.size)
 
 
 class ResultLayers:
@@ -129,8 +139,9 @@ class ResultLayers:
         name = self._name(source, part)
         options = self.subject.geometry(recovery.like.axes, recovery.request.corner)
         options |= _look(part, source, recovery, data)
-        crowded = part == "sparse" and np.mean(glimpse(data) != 0 if glimpse(data).size else 0) > CROWDED
+        crowded = part == "sparse" and _is_crowded(data)
         if layer := self._reusable(name, data, source.rgb):
+            unlink_layers([layer], LINKED)
             layer.data, layer.name, layer.contrast_limits_range = data, name, options["contrast_limits"]
             for key, value in options.items():
                 setattr(layer, key, value)
@@ -160,6 +171,12 @@ class ResultLayers:
         pairs = zip(self.subject.layers, self._pieces(recovery, part), strict=True)
         self.parts[part] = [self._place(part, source, data, recovery) for source, data in pairs]
         self._label(part, recovery)
+        for source, layer in zip(self.subject.layers, self.parts[part], strict=True):
+            cover_data(source)
+            cover_data(layer)
+            # A given quantizer takes the result to other units than the source's codes.
+            if part in LIKE_SOURCE and not recovery.report.given.quantizer:
+                link_layers([source, layer], LINKED)
         if self.subject.joined and not self.preview:
             # Channels add up on the canvas, so the noisy ones would show through their clean copies.
             for source in self.subject.layers:
@@ -170,14 +187,12 @@ class ResultLayers:
 
         like = cropped(described_as(recovery.like, part), dict(recovery.request.corner))
         inputs = (*like.files, *(Path(path) for source in self.subject.layers if (path := source.source.path)))
-        for layer in self.parts[part]:
-            axes = recovery.axes[self.subject.joined :]
-            stack = like.but(
-                source=layer.data,
-                axes=axes,
-                files=inputs,
-                band_names=None if self.subject.joined else like.band_names,
-            )
+        like = like.but(files=inputs)
+        for channel, layer in enumerate(self.parts[part]):
+            if self.subject.joined:
+                stack = with_channels(like, [channel], layer.data, recovery.axes[1:])
+            else:
+                stack = like.but(source=layer.data, axes=recovery.axes)
             layer.metadata.update({LAYER_REPORT: recovery.report, LAYER_STACK: stack})
 
     def show(self, recovery: Recovery) -> None:
@@ -195,6 +210,12 @@ class ResultLayers:
                     layer.contrast_limits = _look(part, source, recovery, data)["contrast_limits"]
                 layer.refresh()
             self._label(part, recovery)
+
+    def select_result(self) -> None:
+        """A preview leaves a Shapes layer selected, as the next one takes its rectangle from there."""
+        selection = self.viewer.layers.selection
+        if not (self.preview and isinstance(selection.active, Shapes)):
+            selection.active = self.parts["low_rank"][0]
 
     def mark_unfinished(self, report: Report) -> None:
         for layer in self:

@@ -1,11 +1,12 @@
 """A progress bar, a message, and the last run's warnings, which outlast other messages."""
 
 import logging
+import math
 import sys
 import time
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtCore import QSizeF, Qt
+from qtpy.QtWidgets import QProgressBar, QTextEdit, QVBoxLayout, QWidget
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.plugin.job import Job
@@ -32,26 +33,51 @@ def _compiling() -> bool:
     return bool(compilations and compilations.active)
 
 
+class Message(QTextEdit):
+    """Plain text that is always as tall as it needs. Unlike a label, it also breaks a word that is too long."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setReadOnly(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.set_colour("")
+        self.document().setDocumentMargin(2)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+
+    def set_colour(self, colour: str) -> None:
+        """With no colour, the theme's."""
+        tint = colour and f"color: {colour};"
+        self.setStyleSheet(f"QTextEdit {{ background: transparent; border: none; padding: 0; {tint} }}")
+
+    def text(self) -> str:
+        return self.toPlainText()
+
+    def setText(self, text: str) -> None:
+        if text != self.text():
+            self.setPlainText(text)
+
+    def _fit(self, size: QSizeF) -> None:
+        self.setFixedHeight(math.ceil(size.height()) + 2 * self.frameWidth())
+
+
 class Status(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.bar = QProgressBar()
-        self.message = QLabel()
-        self.message.setWordWrap(True)
-        self.message.setTextFormat(Qt.TextFormat.PlainText)
-        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.message = Message()
         self.warnings = WarningList()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.bar)
         column.addWidget(self.warnings)
         column.addWidget(self.message)
-        self.say("Nothing needs setting: choose a layer and click Run.")
+        self.say("Run splits a layer into a clean image and its outliers. Nothing needs setting.")
 
     def say(self, text: str, colour: str = "") -> None:
         self.bar.hide()
-        self.message.setStyleSheet(colour and f"color: {colour}")
+        self.message.set_colour(colour)
         self.message.setText(text)
 
     def add(self, *lines: str) -> None:

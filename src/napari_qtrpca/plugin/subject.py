@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import Mask, as_stack
-from napari_qtrpca.inputs.layers import layer_attributes, placed_like_layer
-from napari_qtrpca.stack import AXES, Stack
+from napari_qtrpca.inputs.channels import channels_held, is_channel_shaped, with_channels
+from napari_qtrpca.inputs.layers import LAYER_STACK, in_order, layer_attributes, placed_like_layer, split_from
+from napari_qtrpca.stack import AXES, Stack, as_dask
 
 LAYER_PART = "qtrpca_part"
 """The key of a layer's metadata that marks it as a result, and says which."""
@@ -26,9 +27,14 @@ def unwrapped(thing: T) -> T:
     return getattr(thing, "__wrapped__", thing)
 
 
+def _composite_of(layer: Image) -> Stack | None:
+    """The stack that the reader opened, if the layer is one channel of it."""
+    known = layer.metadata.get(LAYER_STACK)
+    return known if isinstance(known, Stack) and is_channel_shaped(known, layer.level_shapes[0].tolist()) else None
+
+
 def channel_layers(layers: Sequence[Layer], layer: Image) -> list[Image]:
     """The input layers that lie exactly over `layer` and could be its other channels, with it, in order."""
-
     images = (other for other in layers if isinstance(other, Image))
     found = [
         other
@@ -37,6 +43,7 @@ def channel_layers(layers: Sequence[Layer], layer: Image) -> list[Image]:
         and LAYER_PART not in other.metadata
         and other.level_shapes[0].tolist() == layer.level_shapes[0].tolist()
         and np.allclose(other.extent.world, layer.extent.world)
+        and _composite_of(other) is _composite_of(layer)
     ]
     return found if layer in found and layer.ndim <= 4 and "C" not in map(str.upper, layer.axis_labels) else [layer]
 
@@ -55,24 +62,35 @@ class Subject:
     def joined(self) -> bool:
         return len(self.layers) > 1
 
+    @property
+    def name(self) -> str:
+        return self.stack.name if self.joined else self.first.name
+
     @cached_property
     def stack(self) -> Stack:
-        """Joined layers become a first axis, C."""
-        stacks = [as_stack(layer) for layer in self.layers]
+        """Joined layers become a first axis, C, with all that is known of the stack that they were split from."""
+        first = as_stack(self.first)
         if not self.joined:
-            return stacks[0]
+            return first
         import dask.array as da
 
-        if len({stack.shape for stack in stacks}) > 1 or len(stacks[0].shape) > 4:
+        arrays = [layer.data[0] if layer.multiscale else layer.data for layer in self.layers]
+        if len({tuple(array.shape) for array in arrays}) > 1 or len(first.shape) > 4:
             raise InputError("Layers that are joined as channels must have one shape, of at most four dimensions.")
-        own = stacks[0].axes if not {"?", "C"} & set(stacks[0].axes) else "TZYX"[-len(stacks[0].shape) :]
-        joined = Stack(
-            da.stack([stack.data for stack in stacks]),
-            "C" + own,
-            self.first.name,
-            band_names=tuple(s.name for s in stacks),
-        )
-        return placed_like_layer(joined, layer_attributes(self.first), own)
+        own = first.axes if not {"?", "C"} & set(first.axes) else "TZYX"[-len(first.shape) :]
+        whole = split_from(self.first)
+        channels = channels_held(whole, arrays) if whole else None
+        if whole and channels == list(range(whole.sizes["C"])):
+            joined = in_order(whole, "C" + own)
+        else:
+            data = da.stack([as_dask(array, own) for array in arrays])
+            if whole:
+                joined = with_channels(whole, channels, data, "C" + own).but(files=())
+            else:
+                joined = Stack(data, "C" + own, self.first.name)
+            joined = joined.but(band_names=joined.band_names or tuple(layer.name for layer in self.layers))
+        placed = first if own == first.axes else placed_like_layer(first, layer_attributes(self.first), own)
+        return joined.but(scale=placed.scale, position=placed.position, units=placed.units)
 
     def refuse_positions_as_repeats(self) -> None:
         """Raise `InputError` for a TIFF's positions that napari opened as one layer, where only R is left for them."""
@@ -126,11 +144,11 @@ class Subject:
             )[:, -2:]
         return np.rint(corners).astype(int).clip(0, layer.level_shapes[0])
 
-    def geometry(self, axes: str, corner: Mapping[str, int]) -> dict[str, Any]:
-        """The options that put a result exactly over the source, from `corner` on, without the axis R."""
+    def geometry(self, axes: str, corner: Mapping[str, int], without: str = "R") -> dict[str, Any]:
+        """The options that put a result exactly over the source, from `corner` on, less the axes `without`."""
         layer = self.first
         own = self.layer_axes(axes)
-        kept = [place for place, axis in enumerate(own) if axis != "R"]
+        kept = [place for place, axis in enumerate(own) if axis not in without]
         linear = Affine(scale=layer.scale, rotate=layer.rotate, shear=layer.shear).linear_matrix
         translate = layer.translate + linear @ [corner.get(axis, 0) for axis in own]
         turned = (

@@ -19,9 +19,14 @@ if TYPE_CHECKING:
     from napari_qtrpca.engine.recovery import Recovery
 
 
+def _where_to_look(run: LiveRun) -> str:
+    ending = "layers" if run.subject.joined else "layer"
+    return f"The clean image is the “low rank” {ending}, and the outliers are the “sparse” {ending}."
+
+
 def verdict(run: LiveRun, report: Report) -> str:
     """What was found and removed, what was gained, and how long it took or would take."""
-    lines = [f"Found {report.summary}."]
+    lines = [_where_to_look(run), f"Found {report.summary}."]
     method = report.settings(replay=True).method
     if isinstance(method, Auto) and method.prior and "+" in method.prior:
         lines.append(f"Blend: {method.prior}.")
@@ -43,7 +48,7 @@ def verdict(run: LiveRun, report: Report) -> str:
 
 
 def scores(recovery: Recovery, truth: ArrayLike) -> str:
-    """The PSNR and SSIM of the input and of the clean part."""
+    """The PSNR and SSIM of the input and of the clean image."""
     planes = [recovery.axes.index(axis) for axis in "YX"]
     clean, before, after = (
         np.moveaxis(np.asarray(array), planes, (-2, -1)) for array in (truth, recovery.observed, recovery.low_rank)

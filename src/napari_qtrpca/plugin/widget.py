@@ -4,19 +4,23 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import napari
-from qtpy.QtCore import QEvent, Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QHBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.paper.finished import placed_warnings
 from napari_qtrpca.plugin.actions import Actions
+from napari_qtrpca.plugin.bands import Caption
 from napari_qtrpca.plugin.chooser import Chooser
+from napari_qtrpca.plugin.colour_view import ColourView
+from napari_qtrpca.plugin.contrast import cover_data_of_new_layer
 from napari_qtrpca.plugin.controls import Section, SettingsPanel
 from napari_qtrpca.plugin.extras import Extras
 from napari_qtrpca.plugin.inspector import Inspector
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.live import LiveRun
 from napari_qtrpca.plugin.navigation import go_to
+from napari_qtrpca.plugin.outlier_bar import OutlierBar
 from napari_qtrpca.plugin.reader import LAYER_TRUTH
 from napari_qtrpca.plugin.references import References
 from napari_qtrpca.plugin.runner import Runner
@@ -24,6 +28,7 @@ from napari_qtrpca.plugin.status import Status
 from napari_qtrpca.plugin.subject import unwrapped
 from napari_qtrpca.plugin.verdict import scores, verdict
 from napari_qtrpca.settings import form
+from napari_qtrpca.settings.report import Place
 from napari_qtrpca.settings.request import Settings
 
 if TYPE_CHECKING:
@@ -44,17 +49,22 @@ class RecoverWidget(QScrollArea):
         self.extras = Extras()
         self.references = References(self.chooser)
         self.files = Actions(self.chooser, self.panel, self.runner, self.extras, self.references)
+        self.caption = Caption(self.chooser)
+        self.colour = ColourView(self.chooser, self.runner, self.caption)
+        self.outliers = OutlierBar(self.runner)
         button = self.runner.button
         self.preview_button = button(
             "Preview", self.preview, "Try the region in view, or the selected Shapes layer's rectangle."
         )
-        self.run_button = button("Run", self.run, "Recover the whole stack.")
+        self.run_button = button("Run", self.run, "Split the whole stack into a clean image and its outliers.")
         self.cancel_button = button("Cancel", self.cancel, "Stop. What is shown stays, marked as unfinished.")
         self.compare_button = button("Show input", self._compare, "Switch between before and after.")
         self.compare_button.setCheckable(True)
         self._lay_out()
 
         self.runner.changed.connect(self._enable)
+        self.outliers.stepped.connect(self.colour.switch_off)
+        self.viewer.layers.events.inserted.connect(cover_data_of_new_layer)
         self.chooser.subject_changed.connect(self._forget_estimates)
         self.chooser.stack_changed.connect(self._inspect_stack)
         for box in self.extras.values():
@@ -72,6 +82,9 @@ class RecoverWidget(QScrollArea):
         buttons = QHBoxLayout()
         for button in self.preview_button, self.run_button, self.cancel_button:
             buttons.addWidget(button, 1)
+        views = QHBoxLayout()
+        for button in self.colour.button, self.compare_button:
+            views.addWidget(button, 1)
         layers = Section("Mask and more layers")
         layers.rows.addRow("mask", self.chooser.mask_layer.native)
         for box in self.extras.values():
@@ -82,10 +95,17 @@ class RecoverWidget(QScrollArea):
         column.setSpacing(5)
         column.addWidget(self.chooser)
         column.addLayout(buttons)
+        column.addLayout(views)
         sections = *self.panel.sections, self.references, layers, self.files
-        for widget in self.status, self.compare_button, self.inspector, *sections:
+        for widget in self.colour, self.status, self.inspector, *sections:
             column.addWidget(widget)
         column.addStretch()
+        # The count lies below the part that scrolls, so that it is always in view.
+        frame = QVBoxLayout(self)
+        frame.setContentsMargins(0, 0, 0, 0)
+        frame.addStretch()
+        frame.addWidget(self.outliers)
+        self.outliers.installEventFilter(self)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(325)
@@ -97,7 +117,7 @@ class RecoverWidget(QScrollArea):
         return self.runner.latest
 
     def settings(self) -> Settings:
-        return self.panel.settings(self.chooser.typed_axes())
+        return self.files.settings()
 
     def run(self) -> None:
         self._start(None)
@@ -118,6 +138,7 @@ class RecoverWidget(QScrollArea):
             self.compare_button.click()
         run = LiveRun(self.viewer, subject, settings, self.chooser.mask_layer.value, window)
         self.status.warnings.clear()
+        self.outliers.follow(None)
         self.inspector.run = run
         run.ticked.connect(self.inspector.refresh)
         self.runner.begin(run, "Estimating the noise…", lambda recovery: self._finished(run, recovery))
@@ -126,13 +147,20 @@ class RecoverWidget(QScrollArea):
         self.panel.show_estimates(recovery.report.settings(replay=True))
         self._show_quantizer()
         missing = self.extras.show(run)
+        self.outliers.follow(run)
+        if self.colour.button.isChecked():
+            self.runner.guarded(self.colour.refresh)()
         self.inspector.refresh()
         for warning, place in zip(placed_warnings(recovery), recovery.report.warning_places, strict=True):
-            self.status.warnings.add(warning, self.runner.guarded(partial(go_to, run, place)) if place else None)
+            self.status.warnings.add(warning, self.runner.guarded(partial(self._go_to, run, place)) if place else None)
         text = "\n".join([verdict(run, recovery.report), *missing])
         if run.window is None:
             self._score_later(run, recovery, text)
         return text
+
+    def _go_to(self, run: LiveRun, place: Place) -> None:
+        self.colour.switch_off()
+        go_to(run, place)
 
     def _score_later(self, run: LiveRun, recovery: "Recovery", text: str) -> None:
         """Add the PSNR and SSIM below `text`, for a simulated layer."""
@@ -189,9 +217,16 @@ class RecoverWidget(QScrollArea):
         self.compare_button.setText("Show result" if before else "Show input")
         if self.latest:
             self.latest.layers.compare(before)
+        self.colour.compare(before)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(watched, OutlierBar) and event.type() in (QEvent.Type.Resize, QEvent.Type.Show, QEvent.Type.Hide):
+            self.setViewportMargins(0, 0, 0, 0 if watched.isHidden() else watched.height())
+        return super().eventFilter(watched, event)
 
     def event(self, event: QEvent) -> bool:
         # napari closes a dock by taking the widget out of it.
         if event.type() == QEvent.Type.Close or (event.type() == QEvent.Type.ParentChange and self.parent() is None):
             self.cancel()
+            self.caption.fix("")
         return super().event(event)
