@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import dask.array as da
 import h5py
 import imageio.v3 as imageio
 import numpy as np
@@ -16,6 +18,7 @@ from measure import header, peak_bytes, quantized, row, scene, timed
 from napari_qtrpca.solvers import METHODS
 
 COMMAND = [sys.executable, "-m", "napari_qtrpca"]
+SHORTEST_RUN = 10  # seconds
 
 
 def seconds_of(*command, repeats=1, **environment):
@@ -61,6 +64,48 @@ def interfaces(arguments):
         clicked = timed(lambda w=widget: (w.run(), w.latest.wait()), 2)[1]
         viewer.close()
         row(name, function, command - function, clicked / function, opening)
+
+
+def widget(arguments):
+    """A click on Run against the function, on a stack that is grown until it takes ten seconds. Needs a display."""
+    import napari
+    from qtpy.QtTest import QTest
+
+    header("Shape", "Function, seconds", "Widget / function (target 1.15)", "Window's thread, CPU seconds")
+    q.recover(noisy((31, 96, 96)))
+    side, function = 256, 0.0
+    while function < SHORTEST_RUN:
+        side = side * 3 // 2
+        data = noisy((31, side, side))
+        function = timed(lambda d=data: q.recover(d))[1]
+    function = min(function, timed(lambda: q.recover(data))[1])
+    clicks = []
+    for _ in range(2):
+        viewer = napari.Viewer()
+        viewer.add_image(data)
+        _, recover = viewer.window.add_plugin_dock_widget("napari-qtrpca", "Recover")
+        QTest.qWait(1000)
+        before = time.thread_time()
+        seconds = timed(lambda w=recover: (w.run(), w.latest.wait()))[1]
+        clicks.append((seconds / function, time.thread_time() - before))
+        viewer.close()
+    row("x".join(map(str, data.shape)), function, *min(clicks))
+
+
+def opening(arguments):
+    """From a huge file to its first plane in the viewer, each in a fresh process. Needs a display."""
+    header("File of 2 GB", "Reader", "Seconds", "Peak MB more", "MB read")
+    planes = da.from_array(noisy((1, 2048, 2048)))
+    stack = q.Stack(da.broadcast_to(planes, (240, 2048, 2048), chunks=(1, 2048, 2048)), "ZYX")
+    script = Path(__file__).with_name("open_process.py")
+    for name in "a.ome.zarr", "a.ome.tif", "a.npy":
+        with tempfile.TemporaryDirectory() as folder:
+            path = q.write(Path(folder, name), stack)
+            for reader in "napari", "napari-qtrpca":
+                # napari's own reader takes the array inside an OME-Zarr store.
+                target = Path(path, "0") if reader == "napari" and name.endswith("zarr") else path
+                printed = subprocess.run([sys.executable, script, target, reader], check=True, stdout=subprocess.PIPE)
+                row(name.removeprefix("a."), reader, *map(float, printed.stdout.split()[-3:]))
 
 
 def formats(arguments):

@@ -1,4 +1,4 @@
-"""Print the benchmarks as Markdown tables. Run it with nothing else running, under xvfb-run for `interfaces`."""
+"""Print the benchmarks as Markdown tables. Run it with nothing else running, under xvfb-run for the viewer."""
 
 import argparse
 
@@ -12,6 +12,7 @@ SECTIONS = {
     for section in (
         *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
+        *(interfaces.widget, interfaces.opening),
         peers.peers,
         random_problems.calibration,
     )

@@ -44,6 +44,9 @@ class ImageLayer(Protocol):
     @property
     def source(self) -> _LayerSource: ...
 
+    @property
+    def metadata(self) -> dict[str, object]: ...
+
 
 def is_image_layer(data: object) -> TypeGuard[ImageLayer]:
     return hasattr(data, "multiscale") and hasattr(data, "rgb")
@@ -85,6 +88,12 @@ def stack_of_layer(
     return placed_like_layer(
         stack.but(name=name, nodata=known.nodata if known else stack.nodata), attributes, suggested_axes(stack)
     )
+
+
+def remember_file(layer: ImageLayer) -> None:
+    """Keep a file's metadata with its layer. napari's Split Stack passes that on, but not the layer's source."""
+    if known := _behind_layer(layer_attributes(layer), layer.source.path):
+        layer.metadata[LAYER_STACK] = known
 
 
 def split_from(layer: ImageLayer) -> Stack | None:

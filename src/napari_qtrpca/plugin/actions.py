@@ -55,7 +55,7 @@ class Actions(Section):
             "Open folder…": (self.open_folder, "Open a Zarr store, or a folder of one image a band."),
             "Save results…": (
                 self.save_results,
-                "Write the clean image, the outliers, the ticked layers and the report to a folder. Nothing there is replaced.",
+                "Write the clean image, the outliers, the ticked layers and the report. No file is replaced.",
             ),
             "Load settings…": (self.load_settings, "Take what was given from a settings file or a report."),
             "Save settings…": (self.save_settings, "Write a file for qtrpca recover --settings."),
@@ -195,9 +195,8 @@ class Actions(Section):
             from napari_qtrpca.outputs.saving import save_under_a_free_name
 
             files = save_under_a_free_name(recovery, folder, extras)
-            saved = joined(
-                ["the clean image", "the outliers", *(f"the {label_of(part)}" for part in extras), str(files.report)]
-            )
+            parts = "clean image", "outliers", *map(label_of, extras)
+            saved = joined([*(f"the {part}" for part in parts), str(files.report)])
             return "\n".join([f"Saved {saved}.", *missing])
 
         self.runner.begin(Job(work), "Saving…", str)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_qtrpca.io.formats.channels import emission_nanometres
-from napari_qtrpca.plugin.contrast import contrast_of
+from napari_qtrpca.plugin.contrast import contrast_of, is_valid
 from napari_qtrpca.stack import Stack, as_dask, rearranged, window
 
 if TYPE_CHECKING:
@@ -164,11 +164,8 @@ class Picture:
             wanted = ranges | {"C": run, "R": slice(0, stack.sizes["R"])}
             block = window(stack.source, tuple(wanted[axis] for axis in stack.axes))
             block = rearranged(block, stack.axes, f"R{self.axes}C")
-            values = np.ma.getdata(block)
-            valid = np.isfinite(values) & ~np.ma.getmaskarray(block)
-            if stack.nodata is not None:
-                valid &= ~np.isclose(values, stack.nodata, rtol=1e-6, atol=0)
-            total += np.where(valid, values, 0).mean(axis=0) @ self.palette.weights[:, run].T
+            valid = is_valid(block, stack.nodata)
+            total += np.where(valid, np.ma.getdata(block), 0).mean(axis=0) @ self.palette.weights[:, run].T
             seen |= valid.any(axis=(0, -1))
         return np.where(seen[..., None], total + self.palette.offset, np.nan)
 

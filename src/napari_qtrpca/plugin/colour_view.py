@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import numpy as np
 from napari.experimental import link_layers
 from napari.layers import Image
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
@@ -59,7 +58,8 @@ class ColourView(QWidget):
 
     def _stack_changed(self) -> None:
         stack = self.chooser.stack
-        self.button.setEnabled(bool(stack and stack.sizes["C"] > 1 and {"Y", "X"} <= set(stack.axes)))
+        is_spectral_image = stack and stack.sizes["C"] >= 3 and {"Y", "X"} <= set(stack.axes)
+        self.button.setEnabled(bool(is_spectral_image and self.chooser.chosen and not self.chooser.chosen.first.rgb))
         self.switch_off()
 
     def switch_off(self) -> None:
@@ -128,13 +128,15 @@ class ColourView(QWidget):
 
     def _place(self, stem: str, subject: Subject, picture: Picture, corner: Mapping[str, int]) -> Image:
         """Put a picture on top, in the layer that last showed it if that is still there."""
+        import dask.array as da
+
         assert self.chooser.stack
         name, layers, data = f"{stem} {COLOUR}", self.viewer.layers, picture.lazy()
         own = subject.layer_axes(self.chooser.stack.axes).replace("R", "")
         if (place := own.find("C")) > 0:
             # napari matches axes from the last, so C must keep its place for those before it to keep theirs.
             shape = (*data.shape[:place], picture.stack.sizes["C"], *data.shape[place:])
-            data = np.broadcast_to(np.expand_dims(data, place), shape)
+            data = da.broadcast_to(da.expand_dims(data, place), shape)
         options = subject.geometry(self.chooser.stack.axes, corner, without="R" if place > 0 else "RC")
         layer = next((each for each in layers if each.name == name and each.metadata.get(LAYER_PART) == COLOUR), None)
         selection = list(layers.selection)

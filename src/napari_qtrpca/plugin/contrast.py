@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 IGNORED_SHARE = 0.002  # at each end
 
 
-def valid_values(block: NDArray, nodata: float | None = None) -> NDArray:
-    """The values that are finite, not masked and not `nodata`, in a row."""
-    values = np.ma.compressed(block) if np.ma.isMaskedArray(block) else block.ravel()
-    if values.dtype.kind == "f":
-        values = values[np.isfinite(values)]
-    return values if nodata is None else values[~np.isclose(values, nodata, rtol=1e-6, atol=0)]
+def is_valid(block: NDArray, nodata: float | None) -> NDArray:
+    """Where a block is finite, not masked and not `nodata`."""
+    values = np.ma.getdata(block)
+    valid = np.isfinite(values) & ~np.ma.getmask(block)
+    return valid if nodata is None else valid & ~np.isclose(values, nodata, rtol=1e-6, atol=0)
+
+
+def valid_values(block: NDArray, nodata: float | None) -> NDArray:
+    return np.ma.getdata(block)[is_valid(block, nodata)]
 
 
 def contrast_of(values: NDArray) -> tuple[float, float]:

@@ -46,6 +46,7 @@ class OutlierBar(QWidget):
         self.run, self.search, self._shown = run, None, None
         self.place.hide()
         self.previous.hide()
+        self.next.show()
         self.setVisible(run is not None)
         if not (run and run.result):
             return
@@ -58,8 +59,15 @@ class OutlierBar(QWidget):
 
     def _show_count(self, count: int) -> None:
         where = " in the preview" if self.run and self.run.window is not None else ""
-        self.next.setText(f"{counted(count, 'outlier')} removed{where}{'  ▸' * bool(count)}")
-        self.next.setEnabled(bool(count))
+        self.next.setText(f"{counted(count, 'outlier')} removed{where}  ▸")
+        self.next.setEnabled(True)
+        if not count:
+            self.next.hide()
+            self._tell(f"No outliers were removed{where}.")
+
+    def _tell(self, text: str) -> None:
+        self.place.setText(text)
+        self.place.show()
 
     def _start_search(self) -> None:
         assert self.run
@@ -95,6 +103,5 @@ class OutlierBar(QWidget):
         self.stepped.emit()
         go_to_outlier(self.run, at)
         where = ", ".join(f"{axis} {index + recovery.request.corner.get(axis, 0):,}" for axis, index in at.items())
-        self.place.setText(f"{rank + 1} of the {len(largest)} largest: {number(largest[rank].value)} at {where}")
-        self.place.show()
+        self._tell(f"{rank + 1} of the {len(largest)} largest: {number(largest[rank].value)} at {where}")
         self.previous.show()

@@ -6,7 +6,7 @@ import sys
 import time
 
 from qtpy.QtCore import QSizeF, Qt
-from qtpy.QtWidgets import QProgressBar, QTextEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QProgressBar, QSizePolicy, QTextEdit, QVBoxLayout, QWidget
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.plugin.job import Job
@@ -39,6 +39,7 @@ class Message(QTextEdit):
     def __init__(self) -> None:
         super().__init__()
         self.setReadOnly(True)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

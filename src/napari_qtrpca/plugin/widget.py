@@ -8,6 +8,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QHBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.inputs.layers import remember_file
 from napari_qtrpca.paper.finished import placed_warnings
 from napari_qtrpca.plugin.actions import Actions
 from napari_qtrpca.plugin.bands import Caption
@@ -66,12 +67,14 @@ class RecoverWidget(QScrollArea):
         self.outliers.stepped.connect(self.colour.switch_off)
         self.viewer.layers.events.inserted.connect(cover_data_of_new_layer)
         self.chooser.subject_changed.connect(self._forget_estimates)
+        self.chooser.subject_changed.connect(self._remember_file)
         self.chooser.stack_changed.connect(self._inspect_stack)
         for box in self.extras.values():
             box.changed.connect(self._show_extras)
         for entry in form.QUANTIZER:
             self.panel.controls[entry.name].box.changed.connect(self._show_quantizer)
         self.viewer.layers.selection.events.active.connect(self._follow_selection)
+        self._remember_file()
         self._inspect_stack()
         self._enable()
 
@@ -142,14 +145,14 @@ class RecoverWidget(QScrollArea):
         self.inspector.run = run
         run.ticked.connect(self.inspector.refresh)
         self.runner.begin(run, "Estimating the noise…", lambda recovery: self._finished(run, recovery))
+        self.caption.fix(None)  # the live layers cover those in colour
+        run.ended.connect(self.runner.guarded(self.colour.refresh))
 
     def _finished(self, run: LiveRun, recovery: "Recovery") -> str:
         self.panel.show_estimates(recovery.report.settings(replay=True))
         self._show_quantizer()
         missing = self.extras.show(run)
         self.outliers.follow(run)
-        if self.colour.button.isChecked():
-            self.runner.guarded(self.colour.refresh)()
         self.inspector.refresh()
         for warning, place in zip(placed_warnings(recovery), recovery.report.warning_places, strict=True):
             self.status.warnings.add(warning, self.runner.guarded(partial(self._go_to, run, place)) if place else None)
@@ -180,6 +183,10 @@ class RecoverWidget(QScrollArea):
     def _follow_selection(self) -> None:
         if not self.runner.job:
             self.chooser.follow_selection()
+
+    def _remember_file(self) -> None:
+        if self.chooser.chosen and not self.chooser.chosen.joined:
+            remember_file(self.chooser.chosen.first)
 
     def _forget_estimates(self) -> None:
         self.panel.show_estimates(Settings())
