@@ -1,0 +1,37 @@
+"""Open one file in a viewer, and print the seconds, the rise in peak memory and the bytes read, in MB."""
+
+import resource
+import sys
+
+import napari
+import numpy as np
+import psutil
+from qtpy.QtWidgets import QApplication
+
+from measure import timed
+from napari_qtrpca.plugin.reader import layers_of
+
+
+def usage():
+    return np.array(
+        [resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, psutil.Process().io_counters().read_chars]
+    )
+
+
+def show(viewer, path, reader):
+    if reader == "napari":
+        viewer.open(path, plugin="napari")
+    else:  # as the widget's Open does, since the plugin leaves dropped TIFF and Zarr files to napari
+        for data, options, _ in layers_of(path):
+            viewer.add_image(data, **options)
+    QApplication.processEvents()
+
+
+if __name__ == "__main__":
+    viewer = napari.Viewer()
+    viewer.add_image(np.zeros((2, 8, 8), np.uint16))  # the first layer of any kind loads much of napari
+    QApplication.processEvents()
+    before = usage()
+    seconds = timed(lambda: show(viewer, *sys.argv[1:]))[1]
+    print(seconds, *(usage() - before) / 1e6)
+    viewer.close()
