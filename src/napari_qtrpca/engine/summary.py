@@ -28,11 +28,11 @@ def describe(plan: Plan) -> str:
     """The bands, levels and noise in words, such as "28 bands along C, photon noise, gain 4.1"."""
     calibration, tubes = plan.calibration, plan.request.tubes
     sizes = plan.request.source.stack.sizes
-    counts = [f"{sizes[axis]} {PLANE_NAMES[axis]}{'s' * (sizes[axis] > 1)}" for axis in tubes]
+    counts = [f"{sizes[axis]:,} {PLANE_NAMES[axis]}{'s' * (sizes[axis] > 1)}" for axis in tubes]
     along = f" along {tubes}" if math.prod(sizes[axis] for axis in tubes) > 1 else ""
     words = [" x ".join(counts) + along]
     if sizes["R"] > 1:
-        words.append(f"{sizes['R']} repeats")
+        words.append(f"{sizes['R']:,} repeats")
     if calibration.quantizer:
         words.append(f"{calibration.quantizer.levels} levels")
     if calibration.noise:
@@ -100,7 +100,7 @@ def closing(report: Report, plan: Plan, tiles: Collection[TileReport]) -> Report
     if kept := [remark for remark in remarks if remark in NOT_OUTLIERS]:
         words.append(f"with {' and '.join(kept)}")
     if len(tiles) > 1:
-        words.append(f"in {len(tiles)} tiles")
+        words.append(f"in {len(tiles):,} tiles")
     warnings = list(warnings_of(plan, tiles, leftover))
     sums = [tile.band_sums for tile in tiles if tile.band_sums]
     return report.model_copy(

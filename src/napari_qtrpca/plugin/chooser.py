@@ -130,5 +130,5 @@ class Chooser(QWidget):
             self.stack = self.chosen.stack.named(self.axes.value) if self.chosen else None
         except InputError:
             self.stack = None
-        self.sizes.setText(" × ".join(map(str, self.chosen.stack.shape)) if self.chosen else "")
+        self.sizes.setText(" × ".join(f"{size:,}" for size in self.chosen.stack.shape) if self.chosen else "")
         self.stack_changed.emit()

@@ -44,8 +44,8 @@ def as_term(value: Value) -> NDArray:
 
 def in_words(value: Value) -> str:
     if not isinstance(value, tuple):
-        return f"{value:.3g}"
-    low, high = (f"{float(f'{end:.2g}'):g}" for end in (min(value), max(value)))
+        return f"{float(f'{value:.3g}'):,g}"
+    low, high = (f"{float(f'{end:.2g}'):,g}" for end in (min(value), max(value)))
     return f"about {low}" if low == high else f"{low} to {high} by band"
 
 
