@@ -3,21 +3,35 @@
 from pathlib import Path
 
 import napari
+import numpy as np
 from qtpy.QtTest import QTest
 
 if __name__ == "__main__":
     viewer = napari.Viewer()
-    viewer.window.resize(1366, 768)
-    truth, source = viewer.open_sample("napari-qtrpca", "indian_pines_corrupted")
+    viewer.window.resize(1400, 720)
+    [source] = viewer.open_sample("napari-qtrpca", "fluorescence")
     _, widget = viewer.window.add_plugin_dock_widget("napari-qtrpca", "Recover")
-    widget.inspector.expand()
+    widget.colour.button.click()
     widget.run()
     widget.latest.wait()
-    viewer.layers["indian_pines_corrupted low rank"].translate = 0, 0, 132
-    viewer.dims.set_current_step(0, 14)
+
+    # The input on the left and the clean image on the right
+    for layer in source, *widget.latest.layers:
+        layer.visible = False
+    height, width = source.extent.world[1, -2:]
+    widget.colour.after.translate = 0, 1.02 * width
+    viewer.add_points(
+        np.array([[-0.06 * height, 0.5 * width], [-0.06 * height, 1.52 * width]]),
+        name="titles",
+        size=0,
+        units=source.units[-2:],
+        text={"string": ["input", "clean image"], "color": "white", "size": 16},
+    )
+    viewer.layers.selection.active = widget.colour.after
+    viewer.canvas.overlays.scale_bar.update({"visible": True, "position": "bottom_left"})
+    viewer.window._qt_viewer.dockLayerControls.hide()
     QTest.qWait(1500)
-    viewer.reset_view()
-    viewer.cursor.position = 14, 60, 70
+    viewer.reset_view(margin=0.02)
     QTest.qWait(500)
     viewer.screenshot(Path(__file__).parents[1] / "docs" / "images" / "viewer.png", canvas_only=False, flash=False)
     viewer.close()

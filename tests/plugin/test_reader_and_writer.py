@@ -38,6 +38,15 @@ def test_samples_open_and_run(viewer, widget, click, name):
     assert viewer.layers[f"{name} low rank"].data.shape == source.data.shape
 
 
+@pytest.mark.parametrize(("name", "axes"), [("movie", "TYX"), ("spectra", "TC")])
+def test_the_movie_and_the_table_name_their_axes(viewer, widget, name, axes):
+    viewer.open_sample("napari-qtrpca", name)
+
+    assert widget.chooser.stack.axes == axes
+    assert widget.chooser.stack.units["T"] == "s"
+    assert not widget.colour.button.isEnabled()
+
+
 def test_save_refuses_an_unfinished_result(viewer, click, midway, tmp_path):
     click("Cancel")
 

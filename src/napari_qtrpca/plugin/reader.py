@@ -27,8 +27,6 @@ SAFE_UNITS = {"nm", "µm", "mm", "cm", "m", "ms", "s", "min"}  # pint raises on 
 GLIMPSE_ENTRIES = 1 << 19
 HUGE_ENTRIES = 1 << 24
 MOST_CHANNELS = 7  # as in Fiji's composites
-SPARE_COLOURS = "#00ff00", "#ff00ff", "#00ffff", "#ffff00"
-"""For a few channels that have none of their own."""
 
 
 def glimpse(array: Sliceable, nodata: float | None = None, within: dict[int, int] | None = None) -> NDArray:
@@ -89,12 +87,10 @@ def layer_of(stack: Stack) -> LayerData:
 
 def _composite_colours(stack: Stack) -> tuple[str, ...]:
     """A colour for each channel, or none if the stack is better seen behind a slider."""
-    count = stack.sizes["C"]
-    if _is_rgb(stack) or not stack.axes.endswith("YX") or "R" in stack.axes or not 1 < count <= MOST_CHANNELS:
-        return ()
-    if stack.colours and len(set(stack.colours)) > 1 and "#000000" not in stack.colours:
-        return stack.colours
-    return SPARE_COLOURS[:count] if count <= len(SPARE_COLOURS) else ()
+    colours = stack.colours or ()
+    is_image = stack.axes.endswith("YX") and "R" not in stack.axes
+    are_told_apart = len(set(colours)) > 1 and "#000000" not in colours
+    return colours if is_image and are_told_apart and len(colours) <= MOST_CHANNELS else ()
 
 
 def composite_of(stack: Stack) -> list[LayerData]:
