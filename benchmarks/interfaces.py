@@ -93,19 +93,23 @@ def widget(arguments):
 
 
 def opening(arguments):
-    """From a huge file to its first plane in the viewer, each in a fresh process. Needs a display."""
-    header("File of 2 GB", "Reader", "Seconds", "Peak MB more", "MB read")
-    planes = da.from_array(noisy((1, 2048, 2048)))
-    stack = q.Stack(da.broadcast_to(planes, (240, 2048, 2048), chunks=(1, 2048, 2048)), "ZYX")
+    """From a huge file to its first plane in a fresh viewer. Needs a display.
+
+    A small file of the same format goes first, and so pays for the reader's imports.
+    """
+    header("Format", "Reader", "File", "Seconds", "Peak MB more", "MB read")
+    plane = da.from_array(noisy((1, 2048, 2048)))
+    stacks = {"small, first": plane[:, :64, :64].repeat(2, axis=0), "2 GB": da.concatenate([plane] * 240)}
     script = Path(__file__).with_name("open_process.py")
-    for name in "a.ome.zarr", "a.ome.tif", "a.npy":
+    for ending in ".ome.zarr", ".ome.tif":
         with tempfile.TemporaryDirectory() as folder:
-            path = q.write(Path(folder, name), stack)
+            paths = [q.write(Path(folder, name + ending), q.Stack(data, "ZYX")) for name, data in stacks.items()]
             for reader in "napari", "napari-qtrpca":
                 # napari's own reader takes the array inside an OME-Zarr store.
-                target = Path(path, "0") if reader == "napari" and name.endswith("zarr") else path
-                printed = subprocess.run([sys.executable, script, target, reader], check=True, stdout=subprocess.PIPE)
-                row(name.removeprefix("a."), reader, *map(float, printed.stdout.split()[-3:]))
+                targets = [path / "0" if reader == "napari" and path.is_dir() else path for path in paths]
+                printed = subprocess.run([sys.executable, script, reader, *targets], check=True, stdout=subprocess.PIPE)
+                for name, line in zip(stacks, printed.stdout.splitlines()[-2:], strict=True):
+                    row(ending, reader, name, *map(float, line.split()))
 
 
 def formats(arguments):

@@ -1,4 +1,4 @@
-"""Open one file in a viewer, and print the seconds, the rise in peak memory and the bytes read, in MB."""
+"""Open files in a viewer. For each, print the seconds, and in MB the rise in peak memory and the bytes read."""
 
 import resource
 import sys
@@ -31,7 +31,9 @@ if __name__ == "__main__":
     viewer = napari.Viewer()
     viewer.add_image(np.zeros((2, 8, 8), np.uint16))  # the first layer of any kind loads much of napari
     QApplication.processEvents()
-    before = usage()
-    seconds = timed(lambda: show(viewer, *sys.argv[1:]))[1]
-    print(seconds, *(usage() - before) / 1e6)
+    reader, *paths = sys.argv[1:]
+    for path in paths:
+        before = usage()
+        seconds = timed(lambda p=path: show(viewer, p, reader))[1]
+        print(seconds, *(usage() - before) / 1e6)
     viewer.close()

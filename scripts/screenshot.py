@@ -8,7 +8,7 @@ from qtpy.QtTest import QTest
 
 if __name__ == "__main__":
     viewer = napari.Viewer()
-    viewer.window.resize(1400, 720)
+    viewer.window.resize(1400, 740)
     [source] = viewer.open_sample("napari-qtrpca", "fluorescence")
     _, widget = viewer.window.add_plugin_dock_widget("napari-qtrpca", "Recover")
     widget.colour.button.click()
@@ -24,12 +24,15 @@ if __name__ == "__main__":
         np.array([[-0.06 * height, 0.5 * width], [-0.06 * height, 1.52 * width]]),
         name="titles",
         size=0,
+        face_color="transparent",
+        border_color="transparent",
         units=source.units[-2:],
         text={"string": ["input", "clean image"], "color": "white", "size": 16},
     )
-    viewer.layers.selection.active = widget.colour.after
+    viewer.layers.selection.clear()
     viewer.canvas.overlays.scale_bar.update({"visible": True, "position": "bottom_left"})
     viewer.window._qt_viewer.dockLayerControls.hide()
+    viewer.window._qt_viewer.dockLayerList.hide()
     QTest.qWait(1500)
     viewer.reset_view(margin=0.02)
     QTest.qWait(500)

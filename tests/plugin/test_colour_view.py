@@ -80,7 +80,7 @@ def test_a_stack_that_napari_split_keeps_its_pixel_size(viewer, widget, click, t
 
     click("Run")
     click("Save results…")
-    for name in "a layer 1", "a layer 1 low rank":
+    for name in f"{whole.name} layer 1", f"{whole.name} layer 1 low rank":
         viewer.layers[name].save(str(tmp_path / "out" / f"{name}.ome.tif"), plugin="napari-qtrpca")
 
     saved = [q.read(file) for file in (tmp_path / "out").glob("*.tif")]

@@ -116,8 +116,10 @@ class ColourView(QWidget):
         else:
             corner, stem = recovery.request.corner, subject.name + " preview" * (run.window is not None)
             clean = stack.but(source=recovery.low_rank, axes=recovery.axes, nodata=None)
-            palette = palette.scaled_to(clean)  # outliers would set the input's white
-            if recovery.report.given.quantizer:  # the input holds codes, in other units than the result
+            holds_codes = bool(recovery.report.given.quantizer)  # in other units than the result's
+            # Outliers would set the input's white, but a preview is too small a part to go by.
+            palette = palette.scaled_to(clean if run.window is None or holds_codes else stack)
+            if holds_codes:
                 self.before = self._place(stem, subject, Picture(clean.but(source=recovery.observed), palette), corner)
             else:
                 self.before = self._place(subject.name, subject, Picture(stack, palette), {})

@@ -105,10 +105,10 @@ class RecoverWidget(QScrollArea):
         column.addStretch()
         # The count lies below the part that scrolls, so that it is always in view.
         frame = QVBoxLayout(self)
-        frame.setContentsMargins(0, 0, 0, 0)
         frame.addStretch()
         frame.addWidget(self.outliers)
         self.outliers.installEventFilter(self)
+        self.verticalScrollBar().rangeChanged.connect(self._make_room_for_count)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(325)
@@ -226,9 +226,14 @@ class RecoverWidget(QScrollArea):
             self.latest.layers.compare(before)
         self.colour.compare(before)
 
+    def _make_room_for_count(self) -> None:
+        bar = self.verticalScrollBar()
+        self.layout().setContentsMargins(0, 0, bar.sizeHint().width() if bar.maximum() else 0, 0)
+        self.setViewportMargins(0, 0, 0, 0 if self.outliers.isHidden() else self.outliers.height())
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(watched, OutlierBar) and event.type() in (QEvent.Type.Resize, QEvent.Type.Show, QEvent.Type.Hide):
-            self.setViewportMargins(0, 0, 0, 0 if watched.isHidden() else watched.height())
+            self._make_room_for_count()
         return super().eventFilter(watched, event)
 
     def event(self, event: QEvent) -> bool:
