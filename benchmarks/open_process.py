@@ -1,7 +1,8 @@
 """Open files in a viewer. For each, print the seconds, and in MB the rise in peak memory and the bytes read."""
 
-import resource
+import re
 import sys
+from pathlib import Path
 
 import napari
 import numpy as np
@@ -13,9 +14,9 @@ from napari_qtrpca.plugin.reader import layers_of
 
 
 def usage():
-    return np.array(
-        [resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, psutil.Process().io_counters().read_chars]
-    )
+    """Linux's count of this process's peak memory, which unlike `getrusage` leaves out the parent's."""
+    peak_kib = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return np.array([1024 * peak_kib, psutil.Process().io_counters().read_chars])
 
 
 def show(viewer, path, reader):

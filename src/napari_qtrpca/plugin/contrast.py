@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,7 +53,9 @@ def _widen(layer: Image) -> None:
     if not (layer.visible and layer.loaded) or layer._slice.empty:
         return
     nodata = getattr(layer.metadata.get(LAYER_STACK), "nodata", None)
-    values = valid_values(np.asanyarray(layer._slice.image.raw), nodata)
-    low, high = layer.contrast_limits_range
-    if values.size and math.isfinite(float(values.max()) - float(values.min())):
+    values = np.asanyarray(layer._slice.image.raw)
+    if values.dtype.kind == "f" or nodata is not None or np.ma.isMaskedArray(values):
+        values = valid_values(values, nodata)  # a copy, which plain integers do not need
+    if values.size:
+        low, high = layer.contrast_limits_range
         layer.contrast_limits_range = min(low, float(values.min())), max(high, float(values.max()))
