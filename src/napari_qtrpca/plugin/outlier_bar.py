@@ -103,5 +103,5 @@ class OutlierBar(QWidget):
         self.stepped.emit()
         go_to_outlier(self.run, at)
         where = ", ".join(f"{axis} {index + recovery.request.corner.get(axis, 0):,}" for axis, index in at.items())
-        self._tell(f"{rank + 1} of the {len(largest)} largest: {number(largest[rank].value)} at {where}")
+        self._tell(f"Place {rank + 1} of {len(largest)}: {number(largest[rank].value)} at {where}")
         self.previous.show()
