@@ -1,4 +1,4 @@
-"""Print the benchmarks as Markdown tables. Run it with nothing else running, under xvfb-run for `interfaces`."""
+"""Print the benchmarks as Markdown tables. Run it with nothing else running, under xvfb-run for the viewer."""
 
 import argparse
 
@@ -15,6 +15,7 @@ SECTIONS = {
         *(solvers.plain, solvers.kinds, solvers.choosing, solvers.memory, solvers.shapes),
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
         formats.libraries,
+        *(interfaces.widget, interfaces.opening),
         peers.peers,
         unmix.unmix,
         random_problems.calibration,
