@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from napari_qtrpca.engine.recovery import Recovery
-from napari_qtrpca.paper.coordinates import Coordinates, one_line
+from napari_qtrpca.paper.coordinates import Coordinates
 from napari_qtrpca.paper.excerpt import Excerpt, Piece
 from napari_qtrpca.paper.finished import method_of, placed_warnings, software_of
 from napari_qtrpca.paper.panels import circles_outliers, limits_without_far_outliers
+from napari_qtrpca.paper.quantities import one_line
 from napari_qtrpca.paper.scatter import Scatter
 
 TRACES = {"C": "Spectrum", "T": "Time course", "Z": "Profile along z", "Y": "Line profile", "X": "Line profile"}

@@ -8,18 +8,10 @@ from numpy.typing import NDArray
 from napari_qtrpca.engine.recovery import Recovery
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.paper.excerpt import is_colour
+from napari_qtrpca.paper.quantities import QUANTITIES, one_line, spectral_quantity
 from napari_qtrpca.paper.wording import NOUNS
 
-LONGEST_NAME = 60
 COLOURS = "red", "green", "blue", "alpha"
-QUANTITIES = {"T": "time", "Z": "z", "Y": "y", "X": "x"}
-SPECTRAL_QUANTITIES = {"wavenumber": ("1/cm", "cm-1", "cm^-1", "cm⁻¹"), "energy": ("ev", "kev", "mev")}
-
-
-def one_line(name: str) -> str:
-    """A name from a file or a layer, cut to what a label can hold."""
-    name = " ".join("".join(letter if letter.isprintable() else " " for letter in name).split())
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
 
 
 @dataclass(frozen=True)
@@ -48,8 +40,7 @@ class Coordinates:
     def label(self, axis: str) -> str:
         if (unit := self.unit(axis)) is None:
             return NOUNS.get(axis) or f"{QUANTITIES[axis]} (pixel)"
-        spectral = (name for name, units in SPECTRAL_QUANTITIES.items() if unit.lower() in units)
-        quantity = QUANTITIES.get(axis) or one_line(self.result.like.spectral_name or next(spectral, "wavelength"))
+        quantity = QUANTITIES.get(axis) or spectral_quantity(self.result.like)
         return f"{quantity} ({unit})" if unit else quantity
 
     def entry(self, axis: str, index: int) -> str:
