@@ -19,6 +19,7 @@ from napari.utils.notifications import show_error
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.inputs import Mask
 from napari_qtrpca.observation import Noise, Quantizer
+from napari_qtrpca.plugin.finished_runs import FinishedRun, remember
 from napari_qtrpca.plugin.job import Job, Progress
 from napari_qtrpca.plugin.result_layers import ResultLayers
 from napari_qtrpca.plugin.subject import Subject, unwrapped
@@ -70,6 +71,7 @@ class LiveRun(Job["Recovery"]):
         if subject.joined and not axes.startswith("C"):
             raise InputError("Joined layers are the first axis, so axes must begin with C.")
         subject.refuse_positions_as_repeats()
+        self._inputs = tuple(layer.data for layer in subject.layers)
         self.recovery: Recovery | None = None
         self.folder: Path | None = None
         self.full_seconds: float | None = None
@@ -117,7 +119,9 @@ class LiveRun(Job["Recovery"]):
             self.layers.show(self.recovery)
         if self.done:
             self.viewer.layers.events.removed.disconnect(self._layer_removed)
-            if self.recovery and not self.result:
+            if self.result:
+                remember(FinishedRun(self.subject, self.result, self._inputs), self.layers.parts.values())
+            elif self.recovery:
                 self.layers.mark_unfinished(self.recovery.report.model_copy(update={"stop": Stop.CANCELLED}))
 
 
