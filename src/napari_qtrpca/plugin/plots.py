@@ -1,6 +1,6 @@
 """The widget's plots. Importing this module loads pyqtgraph, so it waits until a plot is opened."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
@@ -14,8 +14,8 @@ COLOURS = {"input": "#8a8f98", "low rank": "#2f8fe8", "sparse": "#f0622a"}
 
 
 class Plot(pg.PlotWidget):
-    def __init__(self, across: str, log: bool = False) -> None:
-        super().__init__()
+    def __init__(self, across: str, log: bool = False, view: pg.ViewBox | None = None) -> None:
+        super().__init__(viewBox=view)
         self.setMenuEnabled(False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
@@ -60,26 +60,13 @@ class Histogram(Plot):
 
 
 class Plots(QTabWidget):
-    """The spectrum under the cursor, the convergence and the singular values."""
+    """The convergence and the singular values."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.spectrum, self.convergence, self.values = (
-            Plot("band"),
-            Plot("step", log=True),
-            Plot("component", log=True),
-        )
+        self.convergence, self.values = Plot("step", log=True), Plot("component", log=True)
         self.setFixedHeight(225)
-        self.spectrum.setTitle(
-            " &nbsp; ".join(f'<span style="color: {c}">— {name}</span>' for name, c in COLOURS.items()),
-            size="8pt",
-        )
-        self.curves = {
-            name: self.spectrum.plot(pen=pg.mkPen(colour, width=1.5), connect="finite")
-            for name, colour in COLOURS.items()
-        }
         tabs = (
-            (self.spectrum, "Spectrum", "Under the cursor."),
             (self.convergence, "Steps", "How much each step changed the estimate."),
             (self.values, "Rank", "Singular values, in units of the level below which they are dropped."),
         )
@@ -87,13 +74,8 @@ class Plots(QTabWidget):
             self.setTabToolTip(self.addTab(plot, title), hint)
 
     def set_theme(self, name: str) -> None:
-        for plot in self.spectrum, self.convergence, self.values:
+        for plot in self.convergence, self.values:
             plot.set_theme(name)
-
-    def show_spectrum(self, along: NDArray, label: str, spectra: Mapping[str, NDArray]) -> None:
-        self.spectrum.setLabel("bottom", label)
-        for name, curve in self.curves.items():
-            curve.setData(*((along, spectra[name]) if name in spectra else ([], [])))
 
     def show_report(self, report: Report) -> None:
         for plot, series in (self.convergence, report.convergence), (self.values, report.singular_values):

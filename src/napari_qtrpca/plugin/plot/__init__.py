@@ -1,0 +1,1 @@
+"""The Plot dock: spectra and traces, before and after a run."""

@@ -1,0 +1,156 @@
+"""The regions of a Shapes or a Labels layer, in an image's pixels."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from threading import Event
+
+import numpy as np
+from napari.layers import Image, Labels, Layer, Shapes
+from numpy.typing import NDArray
+
+from napari_qtrpca.errors import InputError
+from napari_qtrpca.plugin.plot.traces import Box, Region, blocks, index_in, length
+from napari_qtrpca.stack import Sliceable, window
+
+Finder = Callable[[Event], list[Region]]
+"""Finds regions on a worker's thread, without touching any layer."""
+ELLIPSE_CORNERS = 256
+
+
+def finder_of(layer: Shapes | Labels, image: Image, axes: str, along: str, plane: Box) -> Finder:
+    """The layer's regions on `image`, whose dimensions are `axes`. `plane` holds for the axes that they leave open."""
+    spanned = along + "R"
+    if isinstance(layer, Labels):
+        return _labels_finder(layer, image, axes, spanned, plane)
+    sizes = dict(zip(axes, image.level_shapes[0], strict=True))
+    shapes = enumerate(zip(layer.data, layer.shape_type, strict=True), start=1)
+    found = [
+        _shape_region(f"{kind} {number}", kind, _in_pixels(layer, vertices, image), sizes, spanned, plane)
+        for number, (vertices, kind) in shapes
+    ]
+    return lambda _: [region for region in found if region]
+
+
+def _in_pixels(layer: Layer, points: NDArray, image: Image) -> NDArray:
+    world = (np.r_[np.zeros(image.ndim), layer.data_to_world(point)][-image.ndim :] for point in points)
+    return np.array([image.world_to_data(point) for point in world])
+
+
+def _shape_region(
+    name: str, kind: str, vertices: NDArray, sizes: dict[str, int], spanned: str, plane: Box
+) -> Region | None:
+    """`None` for a shape that lies off the image."""
+    if len(sizes) < 2:
+        return None
+    drawn_in = np.sort(np.argsort(np.ptp(vertices, axis=0).round(3), kind="stable")[-2:])
+    axes = "".join(list(sizes)[place] for place in drawn_in)
+    outline = vertices[:, drawn_in].round(3)  # transforms leave a vertex on a pixel's centre slightly off it
+    if kind == "ellipse":  # napari keeps the corners of its box
+        angles = np.linspace(0, 2 * np.pi, ELLIPSE_CORNERS, endpoint=False)
+        radii = (outline[[1, 3]] - outline[0]) / 2
+        outline = outline.mean(axis=0) + np.c_[np.cos(angles), np.sin(angles)] @ radii
+    filled = kind not in ("line", "path")
+    if filled:
+        first, last = np.ceil(outline.min(axis=0)), np.floor(outline.max(axis=0))
+    else:
+        outline = np.rint(outline)
+        first, last = outline.min(axis=0), outline.max(axis=0)
+    ends = zip(axes, first, last, strict=True)
+    box = {axis: slice(max(int(low), 0), min(int(high) + 1, int(sizes[axis]))) for axis, low, high in ends}
+    if min(map(length, box.values())) < 1:
+        return None
+
+    def inside(block: Box) -> tuple[NDArray, str]:
+        spans = [box[axis] if axis in spanned else block[axis] for axis in axes]
+        covered = (_within if filled else _on_path)(outline - [span.start for span in spans], tuple(map(length, spans)))
+        return _footprint(covered, axes, spanned)
+
+    return Region(name, _without({**plane, **box}, spanned), inside)
+
+
+def _within(outline: NDArray, shape: tuple[int, ...]) -> NDArray:
+    from skimage.measure import grid_points_in_poly
+
+    return grid_points_in_poly(shape, outline)
+
+
+def _on_path(path: NDArray, shape: tuple[int, ...]) -> NDArray:
+    from skimage.draw import line
+
+    points = np.hstack([line(*start, *end) for start, end in pairwise(path.astype(int))]).T
+    covered = np.zeros(shape, bool)
+    covered[tuple(points[((points >= 0) & (points < shape)).all(axis=1)].T)] = True
+    return covered
+
+
+def _footprint(covered: NDArray, axes: str, spanned: str) -> tuple[NDArray, str]:
+    """The pixels that are covered anywhere along `spanned`, so that every point of a trace is of the same pixels."""
+    places = tuple(place for place, axis in enumerate(axes) if axis in spanned)
+    return np.asarray(covered.any(axis=places, keepdims=True)), axes
+
+
+def _without(box: Box, spanned: str) -> Box:
+    return {axis: span for axis, span in box.items() if axis not in spanned}
+
+
+def _labels_finder(layer: Labels, image: Image, axes: str, spanned: str, plane: Box) -> Finder:
+    labels: Sliceable = layer.data[0] if layer.multiscale else layer.data
+    shape = tuple(labels.shape)
+    corners = np.vstack([np.zeros(layer.ndim), np.diag(shape)])
+    if shape != tuple(image.level_shapes[0][-layer.ndim :]) or (
+        np.abs(_in_pixels(layer, corners, image)[:, -layer.ndim :] - corners).max() > 0.5
+    ):
+        raise InputError(
+            f"The pixels of {layer.name!r} do not lie on the image's. Give both the same shape, scale and translate."
+        )
+    axes = axes[-layer.ndim :]
+    searched = {axis: plane.get(axis, slice(0, size)) for axis, size in zip(axes, shape, strict=True)}
+    colormap = layer.colormap
+
+    def inside(label: int, box: Box, cancel: Event, area: Box) -> tuple[NDArray, str]:
+        area = {axis: slice(0, 1) if axis in spanned else area[axis] for axis in axes}
+        covered = np.zeros(tuple(map(length, area.values())), bool)
+        for block in blocks({axis: box[axis] if axis in spanned else area[axis] for axis in axes}, cancel):
+            found, _ = _footprint(window(labels, tuple(block.values())) == label, axes, spanned)
+            covered[index_in({**area, **_without(block, spanned)}, area)] |= found
+        return covered, axes
+
+    def colour(label: int) -> str:
+        red, green, blue, _ = np.rint(255 * colormap.map(np.array([label])).ravel()).astype(int)
+        return f"#{red:02x}{green:02x}{blue:02x}"
+
+    def find(cancel: Event) -> list[Region]:
+        return [
+            Region(
+                f"label {label}",
+                _without({**plane, **box}, spanned),
+                partial(inside, label, box, cancel),
+                colour(label),
+            )
+            for label, box in sorted(_boxes(labels, searched, cancel).items())
+        ]
+
+    return find
+
+
+def _boxes(labels: Sliceable, searched: Box, cancel: Event) -> dict[int, Box]:
+    """The ranges around each label, found a block at a time."""
+    from scipy.ndimage import find_objects
+
+    boxes: dict[int, Box] = {}
+    for block in blocks(searched, cancel):
+        values = window(labels, tuple(block.values()))
+        present = np.unique(values[values != 0])
+        numbered = np.where(values != 0, np.searchsorted(present, values) + 1, 0)
+        for label, spans in zip(map(int, present), find_objects(numbered), strict=True):
+            box = {
+                axis: slice(block[axis].start + span.start, block[axis].start + span.stop)
+                for axis, span in zip(block, spans, strict=True)
+            }
+            known = boxes.get(label, box)
+            boxes[label] = {
+                axis: slice(min(span.start, known[axis].start), max(span.stop, known[axis].stop))
+                for axis, span in box.items()
+            }
+    return boxes
