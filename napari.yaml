@@ -7,6 +7,9 @@ contributions:
     - id: napari-qtrpca.recover
       title: Split a stack into its clean part and its outliers
       python_name: napari_qtrpca.plugin.widget:RecoverWidget
+    - id: napari-qtrpca.plot
+      title: Plot spectra and traces
+      python_name: napari_qtrpca.plugin.plot.dock:PlotWidget
     - id: napari-qtrpca.simulate
       title: Quantize, dither and corrupt a layer
       python_name: napari_qtrpca.plugin.simulate_widget:SimulateWidget
@@ -40,6 +43,8 @@ contributions:
   widgets:
     - command: napari-qtrpca.recover
       display_name: Recover
+    - command: napari-qtrpca.plot
+      display_name: Plot
     - command: napari-qtrpca.simulate
       display_name: Simulate
   readers:

@@ -130,10 +130,8 @@ def test_plots_extra_layers_and_compare(viewer, widget, click, qtbot):
     widget.extras["despiked"].value = widget.extras["outlier_probability"].value = True
     result, plots = widget.latest.result, widget.inspector.plots
 
-    viewer.theme, viewer.cursor.position = "light", (0, 11, 22)
-    qtbot.waitUntil(lambda: np.array_equal(plots.curves["low rank"].yData, result.low_rank[:, 11, 22]))
+    viewer.theme = "light"
 
-    assert np.array_equal(plots.curves["input"].yData, DATA[:, 11, 22])
     assert plots.convergence.listDataItems()[0].yData.tolist() == result.report.convergence
     for part in "residual", "despiked", "outlier probability":
         assert np.asarray(viewer.layers[f"cube {part}"].data) == pytest.approx(

@@ -83,7 +83,7 @@ class RecoverWidget(QScrollArea):
         column.addWidget(self.chooser)
         column.addLayout(buttons)
         sections = *self.panel.sections, self.references, layers, self.files
-        for widget in self.status, self.compare_button, self.inspector, *sections:
+        for widget in self.status, self.compare_button, self.inspector.plot_button, self.inspector, *sections:
             column.addWidget(widget)
         column.addStretch()
         self.setWidgetResizable(True)
