@@ -7,6 +7,9 @@ contributions:
     - id: napari-qtrpca.recover
       title: Split a stack into its clean part and its outliers
       python_name: napari_qtrpca.plugin.widget:RecoverWidget
+    - id: napari-qtrpca.plot
+      title: Plot spectra and traces
+      python_name: napari_qtrpca.plugin.plot.dock:PlotWidget
     - id: napari-qtrpca.unmix
       title: Turn a spectral stack into one map for each dye
       python_name: napari_qtrpca.plugin.unmix_widget:UnmixWidget
@@ -49,6 +52,8 @@ contributions:
   widgets:
     - command: napari-qtrpca.recover
       display_name: Recover
+    - command: napari-qtrpca.plot
+      display_name: Plot
     - command: napari-qtrpca.unmix
       display_name: Unmix
     - command: napari-qtrpca.simulate

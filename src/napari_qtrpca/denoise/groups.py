@@ -344,9 +344,9 @@ def filter_groups(
             brightness, factor = splat(0.0), np.float32(1) / deviations[c]
             for frame in range(span):
                 offset, start = frame * height * stride + c * width, (c * span + frame) * pitch
-                brightness += _gather(noisy, corners, offset, stride, blocks, factor, raw, start)
                 if guided:
-                    _gather(pilot, corners, offset, stride, blocks, factor, guide, start)
+                    _gather(noisy, corners, offset, stride, blocks, factor, raw, start)
+                brightness += _gather(pilot if guided else noisy, corners, offset, stride, blocks, factor, guide, start)
             levels[c] = level = total(brightness) / np.float32(span * count * LANES)
             for start in range(c * span * pitch, (c + 1) * span * pitch, pitch):
                 for n in range(start, start + count * LANES, LANES):

@@ -100,7 +100,7 @@ class RecoverWidget(QScrollArea):
         column.addLayout(buttons)
         column.addLayout(views)
         sections = *self.panel.sections, self.references, layers, self.files
-        for widget in self.colour, self.status, self.inspector, *sections:
+        for widget in self.colour, self.status, self.inspector.plot_button, self.inspector, *sections:
             column.addWidget(widget)
         column.addStretch()
         # The count lies below the part that scrolls, so that it is always in view.
