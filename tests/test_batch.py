@@ -1,13 +1,16 @@
 """Which inputs a batch finds, what it names them, and what becomes of each."""
 
 import os
+import threading
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 import tifffile
 
 import napari_qtrpca as q
+from napari_qtrpca import api, batch
 from napari_qtrpca.batch.problems import problems_in
 from scenes import cube, noisy, rms
 
@@ -136,3 +139,39 @@ def test_a_position_never_takes_the_name_of_another_input(monkeypatch):
     problems = problems_in([Path("x.lif"), Path("X_0.npy")], None)
 
     assert [problem.name for problem in problems] == ["x_0_2", "x_A_1", "x_a_1_2", "X_0"]
+
+
+def small_files(folder, count):
+    for number in range(count):
+        np.save(folder / f"{number}.npy", DATA[:3, :16, :16] + number)
+    return [folder / f"{number}.npy" for number in range(count)]
+
+
+def test_small_files_run_side_by_side_with_the_results_and_the_order_of_one_by_one(tmp_path, monkeypatch):
+    paths, method = small_files(tmp_path, 7), q.TRPCA(tolerance=0.1)
+    paths[2].write_bytes(b"broken")
+    one_by_one = q.recover_files(paths, tmp_path / "serial", method, threads=1)
+    pair, start = threading.Barrier(2, timeout=60), api.start
+    monkeypatch.setattr(api, "start", lambda *arguments: (pair.wait(), start(*arguments))[1])
+
+    outcomes = q.recover_files(paths, tmp_path / "together", method, threads=2)
+
+    assert [(each.path, each.status) for each in outcomes] == [(each.path, each.status) for each in one_by_one]
+    assert [each.status for each in outcomes].count("done") == 6
+    for ours, theirs in zip(outcomes, one_by_one, strict=True):
+        assert [path.read_bytes() for path in ours.outputs[:2]] == [path.read_bytes() for path in theirs.outputs[:2]]
+    assert dask.config.get("num_workers", None) is None
+
+
+def test_a_cancelled_batch_of_small_files_stops_and_resumes(tmp_path):
+    paths, cancel = small_files(tmp_path, 12), threading.Event()
+    settings = q.Settings(q.TRPCA(tolerance=0.1))
+
+    first = list(
+        batch.outcomes(paths, tmp_path / "out", settings, threads=2, cancel=cancel, watch=lambda _: cancel.set())
+    )
+    second = q.recover_files(paths, tmp_path / "out", settings=settings, threads=2)
+
+    assert 0 < len(first) < len(paths)
+    assert [each.path for each in second if each.status == "skipped"] == [each.path for each in first]
+    assert [each.status for each in second].count("done") == len(paths) - len(first)

@@ -264,3 +264,61 @@ def test_stripes_close_together_do_not_hide_each_other():
     result = q.recover(data, FAST, axes="TYX")
 
     assert rms(result.low_rank[..., 22:28], truth[..., 22:28]) < 0.04
+
+
+def with_many_spikes(truth, deviation, seed=0):
+    rng = np.random.default_rng(seed)
+    return noisy(truth, deviation) + (rng.random(truth.shape) < 0.003) * rng.uniform(1, 4, truth.shape)
+
+
+@pytest.mark.parametrize("axes", ["CYX", "TYX"])
+def test_among_many_spikes_two_runs_that_touch_by_chance_go_too(axes):
+    data, island = with_many_spikes(TRUTH, DEVIATION), (8, [20, 20, 20, 21, 21, 21], [30, 31, 32, 31, 32, 33])
+    data[island] = TRUTH[island] + [3, 1, 3, 3, 3, 2]
+
+    result = q.recover(data, FAST, axes=axes)
+
+    assert np.abs(result.low_rank - TRUTH)[island].max() < 4 * DEVIATION
+
+
+@pytest.mark.parametrize("width", [0.8, 1.2])
+@pytest.mark.parametrize("centre", [20, 20.5])
+def test_among_many_spikes_a_spot_that_came_through_a_lens_stays(width, centre):
+    y, x = np.ogrid[:48, :56]
+    truth = TRUTH.copy()
+    truth[8] += 3 * np.exp(-((y - centre) ** 2 + (x - centre) ** 2) / (2 * width**2))
+
+    result = q.recover(with_many_spikes(truth, DEVIATION), FAST)
+
+    assert result.low_rank[8, 20, 20] == pytest.approx(truth[8, 20, 20], rel=0.05)
+
+
+def test_a_stripe_goes_from_a_column_that_is_mostly_blank_margin():
+    y, x = np.ogrid[:48, :56]
+    measured, data = x + y / 2 >= 24, noisy(TRUTH + 1, DEVIATION)
+    data[4, :, 10] += 0.3
+
+    result = q.recover(data * measured, FAST)
+
+    assert np.abs(result.low_rank - TRUTH - 1)[4, measured[:, 10], 10].max() < 3 * DEVIATION
+
+
+def test_a_margin_around_few_photons_is_no_dead_line():
+    data = np.random.default_rng(0).poisson(0.8 + TRUTH[:4])
+    data[:, :4] = 0
+
+    result = q.recover(data, FAST, axes="CYX")
+
+    assert "dead-lines" not in result.report.faults
+    assert not result.low_rank[:, :4].any()
+
+
+@pytest.mark.parametrize("deviation", [0.01, 0.15])
+def test_the_saturated_values_of_a_table_are_not_stuck(deviation):
+    rng = np.random.default_rng(0)
+    peaks = np.exp(-0.5 * ((np.arange(240) - np.array([[60], [150]])) / np.array([[3], [25]])) ** 2)
+    data = noisy(rng.uniform(0.6, 1, (600, 2)) @ peaks, deviation)
+
+    result = q.recover(np.minimum(data, np.quantile(data, 0.97)), FAST, axes="XC")
+
+    assert "stuck-values" not in result.report.faults

@@ -1,5 +1,7 @@
 """Matching and filtering groups of patches, against slow NumPy and SciPy versions."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import fft, linalg
@@ -31,37 +33,58 @@ def haar(size):
 
 @pytest.mark.parametrize("slack", [0, 0.5])
 @pytest.mark.parametrize(
-    ("shape", "search"),
+    ("shape", "search", "stride"),
     [
-        ((1, 12, 12), Search(side=4, span=1, border=0, rows=12, runs=2, frames=0)),
-        ((1, 13, 50), Search(side=4, span=1, border=1, rows=12, runs=2, frames=0)),
-        ((1, 40, 21), Search(side=4, span=1, border=2, rows=12, runs=2, frames=0)),
-        ((1, 45, 50), Search(side=8, span=1, border=0, rows=16, runs=2, frames=0)),
-        ((14, 15, 30), Search(side=4, span=4, border=1, rows=3, runs=1, frames=4)),
+        ((1, 12, 12), Search(side=4, span=1, border=0, rows=12, runs=2, frames=0), 2),
+        ((1, 13, 90), Search(side=4, span=1, border=1, rows=12, runs=2, frames=0), 3),
+        ((1, 40, 21), Search(side=4, span=1, border=2, rows=12, runs=2, frames=0), 3),
+        ((1, 45, 50), Search(side=8, span=1, border=0, rows=16, runs=2, frames=0), 5),
+        ((14, 15, 30), Search(side=4, span=4, border=1, rows=3, runs=1, frames=4), 4),
     ],
 )
-def test_matching_finds_the_nearest_patches_inside_the_image(shape, search, slack):
+def test_matching_finds_the_nearest_patches_inside_the_image(shape, search, stride, slack):
     images = random(shape[0], 2, *shape[1:])
     last = np.subtract(shape, (search.span, search.side, search.side))
-    references = np.array([last * steps // 2 for steps in np.ndindex(3, 3, 3)], np.int32)
-    found = np.empty((len(references), 32, 3), np.int32)
+    times = np.unique([0, last[0] // 2, last[0]])
+    rows, columns = (np.arange(0, end + stride, stride) for end in last[1:])
+    slacks = np.full((len(times), len(rows), len(columns)), slack, np.float32)
+    found = np.empty((slacks.size, 32, 3), np.int32)
 
-    matching.similar(matching.padded_guide(images), references, search, np.full(27, slack, np.float32), found)
+    matching.similar(matching.guide_for(images, search, stride), times, 0, stride, search, slacks, found)
 
-    padded = np.pad(images, ((0, 0), (0, 0), (search.border,) * 2, (search.border,) * 2), mode="edge")
-    compared = search.side + 2 * search.border
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (search.span, compared, compared), axis=(0, 2, 3))
+    # Two cells along each axis, a stride apart and centred on the patch, cover it and its border.
+    cell, margin = max(search.side + 2 * search.border - stride, stride), 40
+    counted = np.convolve(np.ones(cell), np.arange(stride + 1) % stride == 0)
+    padded = np.pad(images, ((0, 0), (0, 0), (margin,) * 2, (margin,) * 2), mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (search.span, *[len(counted)] * 2), axis=(0, 2, 3))
+    corner = margin - (len(counted) - search.side) // 2
     frame, row, column = np.indices(last + 1)
-    for group, (t, y, x) in zip(found, references, strict=True):
-        distances = np.sum((windows - windows[t, :, y, x][:, None, None]) ** 2, axis=(1, 4, 5, 6), dtype=float)
-        distances += slack * compared**2 * search.span * ((row - y) ** 2 + (column - x) ** 2) / search.rows**2
-        left = max(min(x - 8 * search.runs, last[2] + 1 - 16 * search.runs), 0)
-        searched = (abs(frame - t) <= search.frames) & (abs(row - y) <= search.rows)
-        searched &= (left <= column) & (column < left + 16 * search.runs)
-        assert tuple(group[0]) == (t, y, x)
+    for group, (t, y, x) in list(zip(found, product(times, rows, columns), strict=True))[::-7]:
+        own = t, min(y, last[1]), min(x, last[2])
+        down, across = row - own[1], column - own[2]
+        candidates = windows[frame, :, corner + y + down, corner + x + across]
+        squares = (candidates - windows[t, :, corner + y, corner + x]) ** 2 * np.outer(counted, counted)
+        distances = squares.sum(axis=(3, 4, 5, 6))
+        distances += slack * 4 * cell**2 * search.span * (down**2 + across**2) / search.rows**2
+        searched = (
+            (abs(frame - t) <= search.frames) & (abs(down) <= search.rows) & (abs(across + 0.5) < 8 * search.runs)
+        )
+        assert tuple(group[0]) == own
         assert len({*map(tuple, group)}) == 32
         assert group.min() >= 0
         assert distances[*group.T] == pytest.approx(np.sort(distances[searched])[:32], rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("value", [0, 1e30, np.nan])
+def test_matching_gives_distinct_patches_inside_the_image_whatever_it_holds(value):
+    images = (value * random(1, 1, 13, 13)).astype(np.float32)
+    search, found = Search(side=4, span=1, border=1, rows=12, runs=2, frames=0), np.empty((16, 32, 3), np.int32)
+
+    guide, slack = matching.guide_for(images, search, 3), np.zeros((1, 4, 4), np.float32)
+    matching.similar(guide, np.arange(1), 0, 3, search, slack, found)
+
+    assert (found.min(), found.max()) == (0, 9)
+    assert [len({*map(tuple, group)}) for group in found] == [32] * 16
 
 
 def filtered_by_definition(noisy, pilot, rule, strength, correlation):
@@ -100,9 +123,8 @@ def test_one_group_is_filtered_as_its_rule_says(rule, side, span, correlation):
 
     leverage = np.zeros((1, 1), np.float32)
 
-    groups.filter_groups(
-        noisy, pilot, variance, corners, span, rule, np.float32(1.5), False, transform, summed, weights, leverage
-    )
+    options = span, rule, np.float32(1.5), False, transform
+    groups.filter_groups(noisy, pilot, variance, corners, 0, 0, *options, summed, weights, leverage)
 
     def group(images):
         return images.reshape(span, side, GROUP, side).transpose(2, 0, 1, 3).astype(float)

@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 import napari_qtrpca as q
 from napari_qtrpca.cli import main
 from napari_qtrpca.engine import schedule
+from napari_qtrpca.engine.plan import Plan
 from scenes import cube, noisy, rms, write_envi
 
 
@@ -74,3 +75,19 @@ def test_overlapping_runs_of_frames_are_blended_on_a_cluster(tmp_path, monkeypat
     assert threaded.report.tiles == 2
     for result in results:
         assert rms(result.low_rank, threaded.low_rank) < 1e-6
+
+
+def test_small_files_go_to_the_workers_whole(tmp_path, monkeypatch):
+    paths, method = [tmp_path / f"{number}.tif" for number in range(5)], q.TRPCA(tolerance=0.1)
+    for number, path in enumerate(paths):
+        q.write(path, noisy(cube(3, 16, 16)) + number, axes="CYX")
+    threaded = q.recover_files(paths, tmp_path / "threads", method)
+    monkeypatch.setattr(Plan, "resolved", None)
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster, Client(cluster):
+        outcomes = q.recover_files(paths, tmp_path / "cluster", method)
+
+    assert [(each.path, each.status) for each in outcomes] == [(path, "done") for path in paths]
+    for ours, theirs in zip(outcomes, threaded, strict=True):
+        assert np.array_equal(q.read(ours.outputs[0]).data, q.read(theirs.outputs[0]).data)

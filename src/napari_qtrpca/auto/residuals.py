@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation, convolve1d
 
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.observation.robust import median, quantile
 from napari_qtrpca.observation.variance import Variance
 from napari_qtrpca.runtime.compilation import kernel
 from napari_qtrpca.runtime.threads import over_range
@@ -33,7 +34,7 @@ def _mark_runs(start: int, stop: int, standard: NDArray, length: int, limit: flo
 
 def _spread(sample: NDArray) -> float:
     """A standard deviation read far out in the tails, so that it allows for correlated or heavy noise."""
-    return float(np.quantile(np.abs(sample), 0.99)) / 2.58
+    return float(quantile(np.abs(sample), 0.99)) / 2.58
 
 
 def _faint_features(standard: NDArray, lone_pixels: bool) -> NDArray:
@@ -82,7 +83,7 @@ def regained(residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[
     gain = noise.gain.astype(np.float32)
     standard = residual / np.sqrt(variance + gain * (gain + np.abs(residual) / 3) if gain.any() else variance)
     power = np.einsum("pyx,pyx->yx", standard, standard) / len(standard)
-    chance = max(np.median(power), 1) * (1 + SIGNIFICANT * np.sqrt(2 * noise.along_c.redundancy / len(standard))) ** 2
+    chance = max(median(power), 1) * (1 + SIGNIFICANT * np.sqrt(2 * noise.along_c.redundancy / len(standard))) ** 2
     # Nothing but a blinking pixel of the detector is one pixel wide in all slices.
     lone_pixels = sizes.get("Z", 1) < len(standard) or len(standard) == 1
     share = np.where(lone_pixels & (power > chance), 1 - 1 / np.maximum(power, 1), 0).astype(np.float32)

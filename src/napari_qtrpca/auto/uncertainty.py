@@ -13,7 +13,7 @@ from napari_qtrpca.auto.loop import Pass
 from napari_qtrpca.auto.models.base import Decomposition
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.patches import REDUNDANT_WIENER
-from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, residual_filters
+from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters
 from napari_qtrpca.runtime.threads import spans
 
 TOO_FAINT = 0.03  # times the root of the leverage: a filter that keeps little also drops detail below its notice
@@ -30,7 +30,7 @@ GLANCE = 2048
 def _unpredicted(planes: NDArray, known: NDArray) -> NDArray:
     """Each plane less what the others say of it, going by the pixels that they have most of."""
     flat, shares = planes.reshape(len(planes), -1), known.mean(axis=0).ravel()
-    picks = np.flatnonzero(shares >= np.median(shares))
+    picks = np.flatnonzero(shares >= median(shares))
     samples = flat[:, picks[:: len(picks) // GLANCE + 1]]
     if samples.shape[1] < SAMPLES_A_PREDICTOR * len(planes):
         return planes
@@ -82,7 +82,7 @@ def _cut_off(variance: NDArray, mean: NDArray, lowest: float) -> NDArray:
 
 def _saturation_variance(image: NDArray, saturated: NDArray, ceiling: float) -> NDArray:
     """The scene's tail is taken to fall off above the ceiling as it does just below, exponentially."""
-    scale = ceiling - np.quantile(np.minimum(image, ceiling), max(1 - (1 + TAIL) * saturated.mean(), 0))
+    scale = ceiling - quantile(np.minimum(image, ceiling), max(1 - (1 + TAIL) * saturated.mean(), 0))
     depth = np.maximum(2 * pyramid.blurred(saturated[None])[0] - 1, 0)
     return (scale / math.log1p(TAIL) * depth) ** 2 * saturated
 

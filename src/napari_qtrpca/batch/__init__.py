@@ -1,5 +1,6 @@
-"""Many files, one after another, with no display."""
+"""Many files, with no display."""
 
-from napari_qtrpca.batch.running import Outcome, outcomes, recover_files, tally
+from napari_qtrpca.batch.outcome import Outcome, tally
+from napari_qtrpca.batch.running import outcomes, recover_files
 
 __all__ = ["Outcome", "outcomes", "recover_files", "tally"]

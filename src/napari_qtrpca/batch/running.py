@@ -1,15 +1,15 @@
-"""Running a batch's problems in turn, and telling what became of each."""
+"""Running a batch's problems."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
 from napari_qtrpca import api, io
+from napari_qtrpca.batch.jobs import Job, SideBySide
+from napari_qtrpca.batch.outcome import Outcome
 from napari_qtrpca.batch.problems import Problem, problems_in, stacks_named
 from napari_qtrpca.engine.execution import Execution
 from napari_qtrpca.errors import InputError
@@ -17,60 +17,12 @@ from napari_qtrpca.inputs import Mask, as_mask
 from napari_qtrpca.observation import Noise, Quantizer
 from napari_qtrpca.outputs.choice import Choice
 from napari_qtrpca.outputs.files import Existing
-from napari_qtrpca.outputs.ledger import warnings_about
 from napari_qtrpca.outputs.protection import ProtectedFiles
 from napari_qtrpca.settings.report import Report, settings_from
 from napari_qtrpca.settings.request import Settings
 from napari_qtrpca.solvers import Method
-from napari_qtrpca.solvers.base import Stop
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one input, or of one of its positions.
-
-    Attributes
-    ----------
-    path : Path
-    status : {"done", "skipped", "failed"}
-    outputs : tuple of Path
-        Its results in the order of `write`, and then its report.
-    report : Report or None
-    error : str
-        For a failure, one line that names the input.
-    position : str or None
-        Which of the file's several stage positions, tiles or scenes it is, as `variable` names them.
-    warnings : tuple of str
-        The report's, and then any about the files.
-    """
-
-    path: Path
-    status: Literal["done", "skipped", "failed"]
-    outputs: tuple[Path, ...] = ()
-    report: Report | None = None
-    error: str = ""
-    position: str | None = None
-    warnings: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        position = "" if self.position is None else f" [{self.position}]"
-        if self.error:
-            return f"{self.status}{position}: {self.error}"
-        gain = self.report.gain_db if self.report else None
-        gained = "" if gain is None else f"; estimated gain {gain:.1f} dB"
-        line = f"{self.status}: {self.path.name}{position}: {self.report}{gained}"
-        return "\n  warning: ".join([line, *self.warnings])
-
-
-def tally(found: Iterable[Outcome]) -> str:
-    """Such as "2 done, 0 skipped, 1 failed", and then the number of warnings if there are any."""
-    found = list(found)
-    warnings = sum(len(outcome.warnings) for outcome in found)
-    counts = Counter(outcome.status for outcome in found)
-    statuses = f"{counts['done']} done, {counts['skipped']} skipped, {counts['failed']} failed"
-    return f"{statuses}, {warnings} warning{'s' * (warnings > 1)}" if warnings else statuses
 
 
 def outcomes(
@@ -109,43 +61,37 @@ def outcomes(
     protected = ProtectedFiles(file for path in (*inputs.values(), *references) for file in io.files_behind(path))
     problems = problems_in(list(inputs.values()), settings.variable)
 
-    def outcome_of(number: int, problem: Problem) -> Outcome | None:
-        """`None` if the batch was cancelled."""
-        stack = io.read(problem.path, problem.position or settings.variable)
-        request = api.request_for(stack, settings, mask)
-        files = choice.files(folder, problem.name, request, Existing.allowing(overwrite))
-        protected.refuse(files.targets)
-        label = f"{problem.name} ({number + 1}/{len(problems)})"
-        worked = False
-        with closing(api.with_bar(api.start(request, execution, files), progress, label)) as updates:
-            for update in updates:
-                report = update.recovery.report
-                worked = worked or not report.finished
-                if watch:
-                    watch((number + report.progress) / len(problems))
-        if report.stop == Stop.CANCELLED:
-            return None
-        written = (*files.parts.values(), files.report)
-        warnings = (*report.warnings, *warnings_about(report, files))
-        return Outcome(
-            problem.path, "done" if worked else "skipped", written, report, position=problem.position, warnings=warnings
-        )
-
-    for number, problem in enumerate(problems):
+    def opened(problem: Problem) -> Job | Outcome:
         try:
-            outcome = None if execution.cancel.is_set() else outcome_of(number, problem)
+            request = api.request_for(io.read(problem.path, problem.position or settings.variable), settings, mask)
+            files = choice.files(folder, problem.name, request, Existing.allowing(overwrite))
+            protected.refuse(files.targets)
         except Exception as error:
-            outcome = Outcome(problem.path, "failed", error=_one_line(error, problem.path), position=problem.position)
-        if outcome is None:
-            return
-        yield outcome
+            return Outcome.failure(problem, error)
+        return Job(problem, request, files)
 
+    def tell(number: int, share: float) -> None:
+        if watch:
+            watch((number + share) / len(problems))
 
-def _one_line(error: Exception, path: Path) -> str:
-    """The error in words that name the input."""
-    reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    named = path.name in reason or io.stem_of(path) + "." in reason
-    return " ".join((reason if named else f"{path}: {reason}").split())
+    def in_order(small: SideBySide) -> Iterator[Outcome]:
+        for number, problem in enumerate(problems):
+            if execution.cancel.is_set():
+                break
+            job = opened(problem)
+            if isinstance(job, Job) and small.takes(job):
+                yield from small.add(job)
+                continue
+            yield from small.finished()
+            label = f"{problem.name} ({number + 1}/{len(problems)})"
+            if outcome := job.run(execution, progress, label, partial(tell, number)) if isinstance(job, Job) else job:
+                yield outcome
+        yield from small.finished()
+
+    with SideBySide(execution, len(problems)) as small:
+        for number, outcome in enumerate(in_order(small)):
+            tell(number, 1)
+            yield outcome
 
 
 def recover_files(

@@ -28,6 +28,7 @@ from napari_qtrpca.runtime.vectors import (
 
 THRESHOLD, COVARIANCE = range(2)
 FLAT = 0.6  # of one entry's noise: patches whose pilots differ by less in all are one patch
+EVEN_WEIGHTS = np.float32(30)  # added to the noise that a group keeps, as even a flat one has some error
 MIX = 2 * SIDE * LANES  # the weights of one separable transform
 
 
@@ -55,7 +56,6 @@ class Transform(NamedTuple):
     window: NDArray
     axes: NDArray
     white: bool
-    lab: NDArray
 
 
 @inlined
@@ -191,7 +191,7 @@ def _by_covariance(
     power, guessed = load(transform.power, block * LANES), mix_patch(guessed, transform.forward, block * MIX)
     gain = guessed * guessed / (guessed * guessed + power * (strength / np.float32(count)))
     shared = mix_patch(gain * mix_patch(mean, transform.forward, block * MIX), transform.inverse, block * MIX)
-    if total(spread) < transform.lab[0] * strength * count:
+    if total(spread) < FLAT * strength * count:
         for n in range(start, start + count * LANES, LANES):
             store(values, n, shared)
         return np.float32(0), total(gain * power) / np.float32(count)
@@ -212,7 +212,7 @@ def _by_covariance(
     for n in range(start, start + count * LANES, LANES):
         store(values, n, load(values, n) - mean)
     _multiply(values, start, count, matrix, 0, shared)
-    return count * total(energy) * transform.lab[1], total(kept + (gain * power - kept) * (1 / count))
+    return count * total(energy), total(kept + (gain * power - kept) * (1 / count))
 
 
 @inlined
@@ -281,7 +281,11 @@ def _scatter(
         if blocks == 1:
             add_patch(image, corners[n] + offset, stride, a)
             continue
-        b, c, d = load(buffer, at + row) * window, load(buffer, at + 2 * row) * window, load(buffer, at + 3 * row) * window
+        b, c, d = (
+            load(buffer, at + row) * window,
+            load(buffer, at + 2 * row) * window,
+            load(buffer, at + 3 * row) * window,
+        )
         a, b, c, d = a + c, b + d, a - c, b - d
         _add_quadrants(image, corners[n] + offset, stride, a + b, a - b, c + d, c - d)
 
@@ -369,7 +373,7 @@ def filter_groups(
                 store(moments, d * LANES, product)
             _principal_axes(moments, axes, depth, np.float32(0.3))
 
-        energy = np.float32(1)
+        energy = EVEN_WEIGHTS
         for d in range(depth):
             if depth > 1:
                 _combine(raw, depth, pitch, axes, d * LANES, 1, length, values, d * pitch)
@@ -389,7 +393,7 @@ def filter_groups(
         noise = np.float32(0)
         for deviation in deviations:
             noise += deviation * deviation / np.float32(components)
-        window = load(transform.window, 0) * (np.float32(1) / ((energy + transform.lab[2]) ** transform.lab[3] * noise))
+        window = load(transform.window, 0) * (np.float32(1) / (energy * noise))
         for d in range(depth):
             c, offset = d // span, d % span * height * stride + d // span * width
             if depth > 1:

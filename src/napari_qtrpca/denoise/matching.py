@@ -92,8 +92,8 @@ def _limit_of(keys: NDArray, size: int, count: int, guess: int) -> int:
 
 
 @inlined
-def _ranked(keys: NDArray, size: int, limit: int, near: NDArray, floats: NDArray, ranks: NDArray) -> int:
-    """Copy the keys below `limit` to `near`, which `floats` views, and put each one's rank in `ranks`."""
+def _sort_below(keys: NDArray, size: int, limit: int, near: NDArray, floats: NDArray, ranks: NDArray) -> None:
+    """Move the keys below `limit` to the front, in order. The rest is workspace, and `floats` views `near`."""
     kept = 0
     for first in range(0, size, AT_ONCE * LANES):
         bits = 0
@@ -110,49 +110,73 @@ def _ranked(keys: NDArray, size: int, limit: int, near: NDArray, floats: NDArray
             lower_b += exceeds(b, floats[other])
         store(ranks, first, lower)
         store(ranks, first + LANES, lower_b)
-    return kept
+    for n in range(np.uint64(kept)):
+        keys[np.uint64(np.int32(ranks[n]))] = near[n]
 
 
 @inlined
-def _cell_distances(flat: NDArray, here: int, lines: NDArray, side: int, shifts: NDArray, runs: int, out: NDArray) -> None:
-    """From the cell at `here`, whose `lines` are `side` long, to the runs of cells at these `shifts`."""
-    for run in range(0, runs, AT_ONCE):
-        first, second, third, fourth = shifts[run], shifts[run + 1], shifts[run + 2], shifts[run + 3]
-        a = b = c = d = splat(0.0)
-        for line in lines:
-            for at in range(here + line, here + line + side):
-                value = flat[np.uint64(at)]
-                e, f = load(flat, first + at) - value, load(flat, second + at) - value
-                g, h = load(flat, third + at) - value, load(flat, fourth + at) - value
-                a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
-        store(out, run * LANES, a)
-        store(out, (run + 1) * LANES, b)
-        store(out, (run + 2) * LANES, c)
-        store(out, (run + 3) * LANES, d)
+def _cell_distances(flat: NDArray, here: int, entries: NDArray, shifts: NDArray, run: int) -> tuple[Scalar, ...]:
+    """From the cell with these `entries` past `here`, to `AT_ONCE` runs of cells at the `shifts` from `run` on."""
+    first, second, third, fourth = (
+        here + shifts[run],
+        here + shifts[run + 1],
+        here + shifts[run + 2],
+        here + shifts[run + 3],
+    )
+    a = b = c = d = splat(0.0)
+    for n in range(np.uint64(len(entries))):
+        at = entries[n]
+        value = flat[np.uint64(here + at)]
+        e, f = load(flat, first + at) - value, load(flat, second + at) - value
+        g, h = load(flat, third + at) - value, load(flat, fourth + at) - value
+        a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
+    return a, b, c, d
+
+
+@inlined
+def _join(
+    cell: Scalar, at: int, sums: NDArray, above: int, pull: float, remoteness: NDArray, distances: NDArray
+) -> None:
+    """Add a cell's distances to those of the cell on its left, and of the pair `above`. It then stands in for them."""
+    pair = cell + load(sums, at)
+    store(distances, at, tagged(pair + load(sums, above + at) + pull * load(remoteness, at), at))
+    store(sums, at, cell)
+    store(sums, above + at, pair)
+
+
+@inlined
+def _bar_outside(keys: NDArray, moves: NDArray, runs: int, y: int, x: int, last_row: int, last_column: int) -> None:
+    for run in range(runs):
+        start, inside = x + moves[run, 2], 0 <= y + moves[run, 1] <= last_row
+        for lane in range(min(-start, LANES) if inside else LANES):
+            keys[np.uint64(run * LANES + lane)] = OUTSIDE
+        for lane in range(max(last_column + 1 - start, 0), LANES):
+            keys[np.uint64(run * LANES + lane)] = OUTSIDE
 
 
 @kernel
 def similar(
     guide: Guide, times: NDArray, first_row: int, stride: int, search: Search, slack: NDArray, found: NDArray
 ) -> None:
-    """Fill `found` (times, rows, columns, count, 3) with the frame, row and column of the nearest patches.
+    """Fill `found` (references, count, 3) with the frame, row and column of the nearest patches.
 
     The references lie `stride` apart from `first_row` and column 0 on, with the last moved into the image, and each
     is the first of its group. A patch at the edge of the window must be closer by its reference's `slack`
     (times, rows, columns) for each entry that is compared, so that in flat areas groups do not line up on the noise.
     """
     frames, height, depth, pitch = guide.padded.shape
-    flat, margin, (_, rows, columns, count, _) = guide.padded.reshape(-1), guide.margin, found.shape
+    flat, margin, (_, rows, columns), count = guide.padded.reshape(-1), guide.margin, slack.shape, found.shape[1]
     last_row, last_column = height - 2 * margin - search.side, pitch - 2 * margin - search.side
     side = max(search.side + 2 * search.border - stride, stride)
     corner, reach = margin - (side + stride - search.side) // 2, search.runs * LANES // 2
-    lines = np.empty(search.span * side * depth, np.int64)
-    for line in range(len(lines)):
-        lines[line] = (line // (side * depth) * height * depth + line % (side * depth)) * pitch
+    entries = np.empty(search.span * side * depth * side, np.int64)
+    for n, (frame, line, column) in enumerate(np.ndindex(search.span, side * depth, side)):
+        entries[n] = (frame * height * depth + line) * pitch + column
     most = (2 * search.frames + 1) * (2 * search.rows + 1) * search.runs + AT_ONCE
     moves, shifts = np.zeros((most, 3), np.int64), np.zeros(most, np.int64)
-    memory = np.zeros((BLOCK + 6, most * LANES), np.float32)
-    cell, left, remoteness, distances, ranks, floats = memory[-6], memory[-5], memory[-4], memory[-3], memory[-2], memory[-1]
+    sums = np.zeros((BLOCK + 2) * most * LANES, np.float32)
+    remoteness, distances = np.zeros(most * LANES, np.float32), np.zeros(most * LANES, np.float32)
+    ranks, floats = np.zeros(most * LANES, np.float32), np.zeros(most * LANES, np.float32)
     keys, near, limit = distances.view(np.int32), floats.view(np.int32), OUTSIDE // 2
     for time, t in enumerate(times):
         runs = own = 0
@@ -171,35 +195,29 @@ def similar(
                 for column in range(block - 1, min(block + BLOCK, columns)):
                     y, x = first_row + row * stride, column * stride
                     here = (t * height + y + stride + corner) * depth * pitch + x + stride + corner
-                    _cell_distances(flat, here, lines, side, shifts, runs, cell)
-                    above = memory[max(column - block, 0)]
-                    if column < block:
-                        cell, left = left, cell
-                        continue
-                    pull = slack[time, max(row, 0), column] * np.float32(4 * side**2 * search.span / search.rows**2)
-                    for at in range(0, runs * LANES, LANES):
-                        pair = load(cell, at) + load(left, at)
-                        store(distances, at, tagged(pair + load(above, at) + pull * load(remoteness, at), at))
-                        store(above, at, pair)
-                    cell, left = left, cell
-                    if row < 0:
+                    above = (column - block + 2) * most * LANES
+                    pull = slack[time, max(row, 0), max(column, 0)] * np.float32(
+                        4 * side**2 * search.span / search.rows**2
+                    )
+                    for run in range(0, runs, AT_ONCE):
+                        a, b, c, d = _cell_distances(flat, here, entries, shifts, run)
+                        _join(a, run * LANES, sums, above, pull, remoteness, distances)
+                        _join(b, (run + 1) * LANES, sums, above, pull, remoteness, distances)
+                        _join(c, (run + 2) * LANES, sums, above, pull, remoteness, distances)
+                        _join(d, (run + 3) * LANES, sums, above, pull, remoteness, distances)
+                    if row < 0 or column < block:
                         continue
                     y, x = min(y, last_row), min(x, last_column)
-                    at_edge = min(y, last_row - y) < search.rows or min(x, last_column - x) < reach
-                    for run in range(runs if at_edge else 0):
-                        start, inside = x + moves[run, 2], 0 <= y + moves[run, 1] <= last_row
-                        for lane in range(LANES):
-                            if not (inside and 0 <= start + lane <= last_column):
-                                keys[run * LANES + lane] = OUTSIDE
+                    if min(y, last_row - y) < search.rows or min(x, last_column - x) < reach:
+                        _bar_outside(keys, moves, runs, y, x, last_row, last_column)
                     for at in range(runs * LANES, (runs + AT_ONCE) * LANES):
                         keys[np.uint64(at)] = OUTSIDE
                     keys[own] = 1 << 23 | own
 
                     limit = _limit_of(keys, runs * LANES, count, min(limit, OUTSIDE - 1))
-                    group = found[time, row, column]
-                    for n in range(_ranked(keys, runs * LANES, limit, near, floats, ranks)):
-                        place, rank = near[n] & ((1 << TAG_BITS) - 1), int(ranks[n])
-                        if rank < count:
-                            run = place // LANES
-                            group[rank, 0], group[rank, 1] = t + moves[run, 0], y + moves[run, 1]
-                            group[rank, 2] = x + moves[run, 2] + place % LANES
+                    _sort_below(keys, runs * LANES, limit, near, floats, ranks)
+                    for n in range(np.uint64(count)):
+                        place = np.uint64(keys[n] & ((1 << TAG_BITS) - 1))
+                        run, member = place >> np.uint64(4), np.uint64((time * rows + row) * columns + column)
+                        found[member, n, 0], found[member, n, 1] = t + moves[run, 0], y + moves[run, 1]
+                        found[member, n, 2] = x + moves[run, 2] + np.int64(place & np.uint64(LANES - 1))

@@ -17,7 +17,6 @@ SMALLEST_SIDE = 12
 STRIP_ROWS = 48
 STRIP_FRAMES = 12
 GUIDES = 3
-LAB = np.array([0, 1, 0, 1], np.float32)
 TAPER = 2.0  # of the Kaiser window under which large patches are averaged
 # Powers of the noise's redundancy, by which the strength of a threshold and of a Wiener filter grow.
 REDUNDANT_THRESHOLD, REDUNDANT_WIENER = 0.35, 0.75
@@ -66,7 +65,7 @@ def _transform(side: int, span: int, components: int, correlation: tuple[Correla
     axes = np.zeros((LANES, LANES))
     axes[: span * components, : span * components] = np.kron(np.eye(components), cosines(span))
     parts = forward, inverse, power, covariance, np.outer(window, window), axes
-    return groups.Transform._make([*(np.array(part, np.float32).ravel() for part in parts), not any(correlation), LAB])
+    return groups.Transform._make([*(np.array(part, np.float32).ravel() for part in parts), not any(correlation)])
 
 
 def _packed(images: NDArray, pitch: int) -> NDArray:
@@ -88,7 +87,9 @@ def _fitted(how: Filter, shape: tuple[int, ...]) -> Filter:
     if min(height, width) < 4 * search.side:
         search = search._replace(side=SIDE, border=max(search.border, 1))
     rows = min(search.rows, height - search.side) + 1
-    candidates = rows * min(width - search.side + 1, search.runs * LANES // 2) * (min(search.frames, frames - search.span) + 1)
+    candidates = (
+        rows * min(width - search.side + 1, search.runs * LANES // 2) * (min(search.frames, frames - search.span) + 1)
+    )
     size = min(how.group_size, 1 << (candidates.bit_length() - 1))
     return how._replace(
         search=search,
@@ -133,9 +134,8 @@ def filter_patches(
         values, guess, spread = (array[during, :, across] for array in (noisy, pilot, variance))
         middles = np.ix_(own_times, own_rows + search.side // 2, columns + search.side // 2)
         slack = variance[:, 0][middles] * np.float32(how.slack)
-        found = np.empty((*slack.shape, how.group_size, 3), np.int32)
+        found = np.empty((slack.size, how.group_size, 3), np.int32)
         matching.similar(guide, own_times, strip[1].start * how.stride, how.stride, search, slack, found)
-        found = found.reshape(-1, how.group_size, 3)
         packed = [_packed(array, pitch) for array in (values, guess, spread)]
         summed = np.zeros_like(packed[0])
         weights = np.zeros_like(summed[:, :, 0])

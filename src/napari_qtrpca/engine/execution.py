@@ -14,11 +14,15 @@ from napari_qtrpca.runtime.threads import using_threads
 
 @dataclass(frozen=True)
 class Execution:
-    """The threads that a run may use, the event that stops it, and whether unfinished tiles are shown."""
+    """The threads that a run may use, the event that stops it, and whether unfinished tiles are shown.
+
+    A `local` run uses no cluster, as when it is itself a cluster's task.
+    """
 
     threads: int
     cancel: threading.Event
     live: bool
+    local: bool = False
 
     @classmethod
     def checked(cls, threads: int | None = None, cancel: threading.Event | None = None, live: bool = False) -> Self:

@@ -12,6 +12,7 @@ from scipy.ndimage import minimum_filter
 from napari_qtrpca.engine.source import RESULT_AXES, Block, Region, Source
 from napari_qtrpca.engine.tiles import Grid, run_lengths
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.observation.robust import median
 from napari_qtrpca.runtime.threads import parallel_map, spans
 
 SAMPLE_ENTRIES = 1 << 19
@@ -148,7 +149,7 @@ def _most_conspicuous(source: Source, runs: Runs) -> tuple[int, int]:
         for image in weight * np.concatenate(parallel_map(read_coarsely, regions), axis=1):
             if (present := image[~np.isnan(image)]).size:
                 # The least of each 2 x 2 is blind to spikes.
-                salience += minimum_filter(np.nan_to_num(np.abs(image - np.median(present))), 2)
+                salience += minimum_filter(np.nan_to_num(np.abs(image - median(present))), 2)
     row, column = np.unravel_index(np.argmax(salience), salience.shape)
     return int(rows[row]), int(column) * STRIDE
 

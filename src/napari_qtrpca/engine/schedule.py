@@ -37,12 +37,12 @@ class News(NamedTuple):
 
 def solve_tiles(plan: Plan, store: Store, tiles: list[Index], execution: Execution) -> Generator[News, None, None]:
     """Solve `tiles` into `store`: on the active cluster if there is one, and otherwise on threads."""
-    if client := _active_client():
+    if not execution.local and (client := active_client()):
         return on_cluster(client, plan, store, tiles, execution.cancel)
     return on_threads(plan, store, tiles, execution)
 
 
-def _active_client() -> Client | None:
+def active_client() -> Client | None:
     """The `dask.distributed` client that this process has connected, if any."""
     if "distributed" not in sys.modules:
         return None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR
+from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, quantile
 from napari_qtrpca.tensor.cosines import cosines
 
 SIDE, LINE_SIDE = 8, 24
@@ -71,7 +71,7 @@ class Blocks:
         pixels -= light[..., None]
         spread = np.einsum("pbi,pbi->pb", pixels, pixels) / picks.shape[1]
         coverage = np.ones(light.shape) if measured.all() else cut(measured).mean(axis=2)
-        coverage *= coverage >= 0.5 * np.quantile(coverage, 0.9, axis=1, keepdims=True)
+        coverage *= coverage >= 0.5 * quantile(coverage, 0.9, axis=1, keepdims=True)
         if clipped.any():
             coverage *= cut(clipped).mean(axis=2) <= 2 / SIDE**2
         # A blank or saturated area is no evidence of a quiet detector. A flat one at any other level is.

@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from napari_qtrpca.estimate.blocks import Blocks, unpredicted
 from napari_qtrpca.observation.correlation import LEAST_POWER, WEAK_POWER, Correlation
+from napari_qtrpca.observation.robust import median
 from napari_qtrpca.tensor.cosines import cosines
 
 MOST_LAGS = 5
@@ -75,12 +76,12 @@ def spatial(blocks: Blocks, variance: NDArray, before: NDArray, stride: int) -> 
     along_y, along_x = blocks.frequencies
     # Calm blocks are told by frequencies that the measurement does not use, or the choice would bias it.
     low = (np.maximum(along_y, along_x) < LOW) & (radius > 0)
-    roughness = squares[:, low] @ (1 / np.median(squares[:, low], axis=0).astype(float).clip(1e-30))
+    roughness = squares[:, low] @ (1 / median(squares[:, low], axis=0).astype(float).clip(1e-30))
     count = max(int(CALM_SHARE * len(squares)), FEWEST_CALM)
     calm = squares[np.argsort(roughness)[:count]]
     measured = blocks.inner & ~low
     level = calm[:, measured].mean(axis=1, keepdims=True)
-    power = np.mean(calm / np.maximum(level, 2 * np.median(level) + 1e-30), axis=0).reshape(blocks.shape).astype(float)
+    power = np.mean(calm / np.maximum(level, 2 * median(level) + 1e-30), axis=0).reshape(blocks.shape).astype(float)
     measured = measured.reshape(blocks.shape)
     if not power[measured].all():
         return Correlation(), Correlation()
@@ -108,11 +109,11 @@ def spectral(blocks: Blocks, variance: NDArray) -> Correlation:
     stride = 2 * MOST_LAGS + 3 if len(variance) > MANY_BANDS else MOST_LAGS + 2
     left, _ = unpredicted(details, np.ones(details.shape[2], bool), variance, usable, stride, blocks.overlap)
     energy = np.einsum("pbi,pbi->pb", left, left) / left.shape[2]
-    typical = np.median(energy / variance, axis=1, keepdims=True) * variance
+    typical = median(energy / variance, axis=1, keepdims=True) * variance
     left *= (usable / np.sqrt(np.maximum(energy / 3, typical) + 1e-30)).astype(np.float32)[..., None]
     flat = left.reshape(len(left), -1)
     flat /= np.sqrt(np.einsum("pi,pi->p", flat, flat))[:, None] + 1e-30
-    lags = np.array([np.median(np.einsum("pi,pi->p", flat[lag:], flat[:-lag])) for lag in range(1, MOST_LAGS + 2)])
+    lags = np.array([median(np.einsum("pi,pi->p", flat[lag:], flat[:-lag])) for lag in range(1, MOST_LAGS + 2)])
     # What is left of the scene is alike over many bands.
     scene = max(lags[-2:].min(), 0)
     lags = (lags[:-1] - scene) / max(1 - scene, 1e-3)

@@ -101,19 +101,18 @@ def quantile(values: NDArray, weights: NDArray, share: float) -> NDArray:
 
 def _nonnegative(columns: list[NDArray], target: NDArray, weights: NDArray) -> list[NDArray]:
     """Weighted least squares for each row, with no factor negative. All subsets of the few columns are tried."""
-    design = np.stack(np.broadcast_arrays(*columns, target)[:-1], axis=1)
+    design = np.empty((len(target), len(columns), target.shape[1]))
+    for number, column in enumerate(columns):
+        design[:, number] = column
     weighted = design * weights[:, None]
     gram, moment = weighted @ design.mT, (weighted @ target[..., None])[..., 0]
     norms = np.sqrt(np.einsum("rii->ri", gram)) + 1e-150
     gram, moment = gram / norms[:, :, None] / norms[:, None], moment / norms
-    best, most_explained = np.zeros(moment.shape), np.zeros(len(moment))
-    for subset in range(1, 1 << len(columns)):
-        used = (subset >> np.arange(len(columns))) & 1
-        system = gram * np.outer(used, used) + np.diag(1 - used + 1e-10)
-        factors = np.linalg.solve(system, (moment * used)[..., None])[..., 0]
-        explained = np.sum(factors * moment, axis=1)
-        better = (factors >= 0).all(axis=1) & (explained > most_explained)
-        best[better], most_explained[better] = factors[better], explained[better]
+    used = (np.arange(1, 1 << len(columns))[:, None, None] >> np.arange(len(columns))) & 1
+    systems = gram * used[..., None] * used[..., None, :] + np.eye(len(columns)) * (1 - used[..., None] + 1e-10)
+    factors = np.linalg.solve(systems, (moment * used)[..., None])[..., 0]
+    factors *= (factors >= 0).all(axis=2, keepdims=True)
+    best = factors[np.argmax(np.sum(factors * moment, axis=2), axis=0), np.arange(len(moment))]
     return list((best / norms).T[..., None])
 
 

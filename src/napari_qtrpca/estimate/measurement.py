@@ -18,7 +18,7 @@ from napari_qtrpca.estimate.law import TINY, Energies, Law, fit_bands
 from napari_qtrpca.observation import Gaussian, Noise
 from napari_qtrpca.observation.correlation import Correlation
 from napari_qtrpca.observation.observed import Observed
-from napari_qtrpca.observation.robust import resolution
+from napari_qtrpca.observation.robust import median, quantile, resolution
 from napari_qtrpca.observation.variance import TERMS, Variance
 
 FEWEST_PIXELS = 16  # with fewer, as in one spectrum, details are taken along the planes
@@ -36,7 +36,7 @@ class Fitted(NamedTuple):
 
 
 def _tamed(values: NDArray) -> NDArray:
-    low, high = np.quantile(values.ravel()[:: values.size // 50_000 | 1], [0.0005, 0.9995]).astype(values.dtype)
+    low, high = quantile(values.ravel()[:: values.size // 50_000 | 1], [0.0005, 0.9995]).astype(values.dtype)
     return values.clip(low - WILD * (high - low), high + WILD * (high - low)) if high > low else values
 
 
@@ -164,7 +164,7 @@ class Measurement:
 
     def _with_law(self, noise: Variance, law: Law) -> Variance:
         floor, gain, offset, curvature = (np.broadcast_to(term.ravel(), len(self.order)) for term in law)
-        offset = np.where((gain != 0) | (curvature != 0), offset, np.median(offset)) + self.origin
+        offset = np.where((gain != 0) | (curvature != 0), offset, median(offset)) + self.origin
         if np.isnan(self._held.floor).all():
             # Counts are whole numbers of themselves. Anything else was rounded.
             floor = np.where(gain**2 > self.rounding, floor, np.maximum(floor, self.rounding + TINY))

@@ -15,6 +15,7 @@ from napari_qtrpca.observation import Gaussian, Noise
 from napari_qtrpca.observation.copies import without_copies
 from napari_qtrpca.observation.noise import fitted_law
 from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.observation.robust import median, quantile
 from napari_qtrpca.observation.variance import TERMS, Variance
 
 CHECKED_ENTRIES, FEWEST_CHECKED = 1 << 16, 2000
@@ -45,15 +46,15 @@ def _core_noise(sample: Observed, measured: Variance) -> Noise | None:
         return None
     steps = np.where(known[..., 1:] & known[..., :-1], np.abs(np.diff(values)), np.inf)
     windows = np.lib.stride_tricks.sliding_window_view(values, 7, axis=2)[:, :, ::4]
-    scene = np.median(windows, axis=3)
+    scene = median(windows, axis=3)
     variance = np.broadcast_to(measured.of_planes(sample.channels, sample.times).at(scene.astype(float)), scene.shape)
     steps = steps[:, :, 3::4][..., : scene.shape[2]]
     bright = (scene >= np.quantile(scene, 0.6, axis=(1, 2), keepdims=True)) & np.isfinite(steps) & (steps > 0)
     if bright.sum() < 100:
         return None
-    share = np.quantile(steps[bright] / np.sqrt(variance[bright] + TINY), CORE_QUANTILE) / GAUSSIAN_CORE
+    share = quantile(steps[bright] / np.sqrt(variance[bright] + TINY), CORE_QUANTILE) / GAUSSIAN_CORE
     share /= math.sqrt(1 - float(measured.along_x.at(np.array(1))))
-    core = float(np.quantile(steps[bright], CORE_QUANTILE)) / GAUSSIAN_CORE
+    core = float(quantile(steps[bright], CORE_QUANTILE)) / GAUSSIAN_CORE
     contrast = np.median(np.subtract(*np.quantile(scene, [0.9, 0.1], axis=(1, 2))))
     return Gaussian(core) if share < 0.55 and contrast > 2 * core else None
 
@@ -66,7 +67,7 @@ def _averaged(noise: Variance, sample: Observed) -> Variance:
     variances = (
         replace(noise, drift=())
         .of_planes(channels, sample.times)
-        .at(pyramid.blurred(np.minimum(values, np.quantile(values, 0.999))))
+        .at(pyramid.blurred(np.minimum(values, quantile(values, 0.999))))
     )
     sums = np.bincount(channels, np.sum(variances * known, axis=(1, 2)))
     floor = sums / np.maximum(np.bincount(channels, known.sum(axis=(1, 2))), 1)
@@ -124,4 +125,4 @@ def measured_over_given(sample: Observed, rows: NDArray, columns: NDArray) -> fl
         np.broadcast_to(noise.at(light), light.shape).mean(axis=(1, 2))
         for noise in (measured.of_planes(part.channels, part.times), part.variance())
     )
-    return math.sqrt(np.median(found / (given + TINY)))
+    return math.sqrt(median(found / (given + TINY)))

@@ -11,6 +11,7 @@ from napari_qtrpca.auto.models import model_of
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.observation import Noise
 from napari_qtrpca.observation.observed import Observed
+from napari_qtrpca.observation.robust import quantile
 from napari_qtrpca.runtime.threads import parallel_map
 
 HELD_TO_COMPARE, HELD_TO_PREDICT = 0.04, 0.15
@@ -24,7 +25,7 @@ def is_image(sample: Observed) -> bool:
     """Whether its planes, or small blocks of them, differ clearly more than their entries' scatter explains."""
     values, known = sample.mean.reshape(sample.planes), sample.known_planes
     glance = values[known][:: values.size // 50_000 | 1]
-    values = np.clip(values, *np.quantile(glance, [0.01, 0.99])) if glance.size else values
+    values = np.clip(values, *quantile(glance, [0.01, 0.99])) if glance.size else values
     counts = np.count_nonzero(known, axis=(1, 2), keepdims=True)
     means = values.sum(axis=(1, 2), keepdims=True, where=known, dtype=float) / np.maximum(counts, 1)
     unit = max(float(np.abs(glance).max(initial=0)), 1e-30)

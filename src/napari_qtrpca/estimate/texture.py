@@ -7,6 +7,7 @@ from scipy.ndimage import median_filter, uniform_filter
 from scipy.special import ndtri
 
 from napari_qtrpca.estimate.blocks import Blocks
+from napari_qtrpca.observation.robust import median, quantile
 from napari_qtrpca.observation.variance import Variance
 
 LONE_SHARE = 0.01  # of the entries at an edge; noise gives at least a few times that
@@ -54,7 +55,7 @@ def without_periodic(planes: NDArray) -> NDArray:
 
 def narrow_lines(light: NDArray, energy: NDArray) -> NDArray:
     """Bands that scatter far more than those beside them, and stand higher still: lines of varying strength."""
-    brightness, scatter = light.mean(axis=1), np.median(energy, axis=1)
+    brightness, scatter = light.mean(axis=1), median(energy, axis=1)
     height = brightness - median_filter(brightness, 7, mode="mirror")
     return (scatter > 3 * median_filter(scatter, 7, mode="mirror")) & (height > np.sqrt(scatter))
 
@@ -65,7 +66,7 @@ def are_sharp_spots(blocks: Blocks, variance: NDArray, power: NDArray) -> bool:
     `variance` (planes, blocks) is the law's, and `power` is that of each coefficient for unit noise.
     """
     finest = (blocks.radius > FINEST) & (power > 0.5)
-    noisiest = (variance > FAR_BRIGHTER * np.median(variance, axis=1, keepdims=True)) & (blocks.coverage == 1)
+    noisiest = (variance > FAR_BRIGHTER * median(variance, axis=1, keepdims=True)) & (blocks.coverage == 1)
     if np.count_nonzero(finest) < 3 or not noisiest.any():
         return False
     energy = np.mean(blocks.coefficients[noisiest][:, finest] ** 2 / power[finest], axis=1)
@@ -89,9 +90,9 @@ def calmest(ratios: NDArray, freedom: NDArray, usable: NDArray) -> float:
         return 1.0
     if ratios.shape[1] >= FEWEST_TO_CHECK // 4:
         # Frames that were resampled differ as a whole.
-        ratios = ratios / np.clip(np.median(ratios, axis=1, keepdims=True) / np.median(ratios), 0.05, 1)
+        ratios = ratios / np.clip(median(ratios, axis=1, keepdims=True) / median(ratios), 0.05, 1)
     # The quantile of a mean of squares, after Wilson and Hilferty (1931).
     share = max(CALM_SHARE, FEWEST_CALM / np.count_nonzero(usable))
     spread = 2 / (9 * freedom[usable])
     expected = np.maximum(1 - spread + ndtri(share) * np.sqrt(spread), 0.1) ** 3
-    return float(np.quantile(ratios[usable] / expected, share))
+    return float(quantile(ratios[usable] / expected, share))

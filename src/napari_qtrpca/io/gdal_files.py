@@ -1,18 +1,15 @@
 """Opening a file with GDAL."""
 
-import threading
-import warnings
 from pathlib import Path
 from typing import Any
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
-_WARNING_FILTERS = threading.Lock()
+from napari_qtrpca.runtime.threads import ignoring
 
 
 def opened(path: Path | str, mode: str = "r", **options: object) -> Any:
     """`rasterio.open`, less its warning about an image that has no place on a map."""
-    with _WARNING_FILTERS, warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+    with ignoring(NotGeoreferencedWarning):
         return rasterio.open(path, mode, **options)

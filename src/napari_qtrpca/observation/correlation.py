@@ -21,7 +21,7 @@ class Correlation:
         return bool(self.lags)
 
     def at(self, gaps: NDArray) -> NDArray:
-        return np.r_[1, self.lags, 0][np.minimum(np.abs(gaps), len(self.lags) + 1)]
+        return np.array((1, *self.lags, 0.0))[np.minimum(np.abs(gaps), len(self.lags) + 1)]
 
     def matrix(self, size: int) -> NDArray:
         return self.at(np.subtract.outer(np.arange(size), np.arange(size)))
@@ -60,6 +60,8 @@ class Correlation:
 
     def halved(self) -> tuple[float, "Correlation"]:
         """The variance and the correlation of the means of pairs."""
+        if not self.lags:
+            return 0.5, self
         gaps = 2 * np.arange((len(self.lags) + 1) // 2 + 1)
         covariance = (2 * self.at(gaps) + self.at(gaps - 1) + self.at(gaps + 1)) / 4
         variance = max(float(covariance[0]), LEAST_POWER)

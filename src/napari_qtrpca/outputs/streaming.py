@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -29,6 +30,7 @@ from napari_qtrpca.settings.report import Report
 MOSTLY_ZERO_SIZE = 0.2  # of a part's size, for its entries that are not zero and their places
 SAVING = "saving"
 """The file among a run's tiles which says what results without a report are that run's own."""
+_DASK_SETTINGS = threading.Lock()  # they are global, and runs side by side would restore each other's
 
 
 def updates(request: Request, files: RunFiles, execution: Execution) -> run.Updates:
@@ -142,7 +144,8 @@ class _RunOnDisk:
         earlier = self._earlier_report()
         if earlier is None or earlier.fingerprint != own:
             earlier = Report(fingerprint=own)
-        with dask.config.set(num_workers=self.execution.threads):
+        scheduler = {"scheduler": "threads"} if self.execution.local else {}
+        with _DASK_SETTINGS, dask.config.set(scheduler, num_workers=self.execution.threads):
             intended = ledger.intended(earlier, self.files, checked_rounding(recovery, self.files))
             with writing_to(self.files.report):
                 for stale in self.folder.glob(f"{DRAFT}*"):

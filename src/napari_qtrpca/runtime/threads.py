@@ -7,6 +7,7 @@ import functools
 import os
 import sys
 import threading
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -65,6 +66,7 @@ class _Process:
 
     def start(self) -> None:
         self.serial_blas = _SerialBlas()
+        self.warning_filters = threading.RLock()
         self.helpers = ThreadPoolExecutor(MOST_HELPERS, thread_name_prefix="qtrpca")
 
     def restart(self) -> None:
@@ -88,6 +90,13 @@ def using_threads(count: int, cancel: threading.Event | None = None) -> Iterator
             yield
     finally:
         _share.threads, _share.cancel = before
+
+
+@contextmanager
+def ignoring(category: type[Warning]) -> Iterator[None]:
+    """Python's filters of warnings are global, so threads take turns to change them."""
+    with _process.warning_filters, warnings.catch_warnings(action="ignore", category=category):
+        yield
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -137,7 +137,8 @@ def total(_: object, value: types.Type) -> Lowered:
 @intrinsic
 def exceeds(_: object, left: types.Type, right: types.Type) -> Lowered:
     """1 in the lanes where left > right, and 0 in the others."""
-    return _lower(_lanes, (left, right), lambda b, left, right: b.uitofp(b.fcmp_ordered(">", left, right), _VECTOR))
+    one, zero = (ir.Constant(_VECTOR, [value] * LANES) for value in (1.0, 0.0))
+    return _lower(_lanes, (left, right), lambda b, *pair: b.select(b.fcmp_ordered(">", *pair), one, zero))
 
 
 def _integers(values: Sequence[int] | int) -> ir.Value:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_qtrpca.denoise import pyramid
+from napari_qtrpca.observation.robust import median, quantile
+from napari_qtrpca.runtime.compilation import inlined, kernel
 
 THICK = 5  # pixels across that make an area of a line
 LIT_RIM = 0.75  # of the pixels around a blank area differ from it. Around the gaps between rare photons few do.
@@ -23,6 +25,42 @@ CUT_OFF = 1.5  # deviations of the rest: a limit that takes a quarter of the noi
 OWN_SHARE = 6 / 16  # of an entry in its blurred value, along one axis
 FOLLOWS = 0.25  # how far the mean rank of entries that follow the scene is from one half, if not by chance
 SOLID = 0.75  # the local share of one value in a saturated area
+
+
+@inlined
+def _is_flat(area: NDArray) -> bool:
+    for y, x in np.ndindex(area.shape):  # noqa: SIM110 (numba has no all() of a generator)
+        if area[y, x] != area[0, 0]:
+            return False
+    return True
+
+
+@kernel
+def _mark_flat(planes: NDArray, found: NDArray) -> None:
+    _, height, width = planes.shape
+    reach = THICK // 2 + 1  # of an area that runs off the edge
+    for number in range(len(planes)):
+        plane, flat = planes[number], False
+        for y in range(height):
+            flat |= _is_flat(plane[y : y + 1])
+        for x in range(width):
+            flat |= _is_flat(plane[:, x : x + 1])
+        for y in range(height - reach + 1):
+            top, middle, bottom = plane[y], plane[y + 1], plane[y + reach - 1]
+            for x in range(0 if flat else width - reach + 1):
+                own = top[x]
+                if (own == top[x + 1]) & (own == middle[x]) & (own == middle[x + 1]) & (own == bottom[x]):
+                    flat |= _is_flat(plane[y : y + reach, x : x + THICK]) | _is_flat(
+                        plane[y : y + THICK, x : x + reach]
+                    )
+        found[number] = flat
+
+
+def have_flat_parts(planes: NDArray) -> NDArray:
+    """Which of (planes, Y, X) have a line or a small area of one value. Few do."""
+    found = np.zeros(len(planes), bool)
+    pyramid.by_planes(_mark_flat, (planes, found))
+    return found
 
 
 def _constant_lines(plane: NDArray, axis: int) -> NDArray:
@@ -76,7 +114,7 @@ def blank_planes(planes: NDArray, constant: NDArray) -> list[int]:
         return []
     others = planes[~constant].reshape(-1, planes[0].size)
     changes = np.count_nonzero(others[:, 1:] != others[:, :-1], axis=1)
-    return np.flatnonzero(constant).tolist() if np.median(changes) > FEWEST_OTHERS else []
+    return np.flatnonzero(constant).tolist() if median(changes) > FEWEST_OTHERS else []
 
 
 def dead_lines(plane: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
@@ -100,16 +138,24 @@ def piled_values(planes: NDArray, tested: NDArray) -> dict[int, list[float]]:
     values, tested = (array.reshape(len(array), -1)[glance] for array in (planes, tested))
     glances = np.sort(np.where(tested, values, np.nan), axis=1)
     least = max(int(LEAST_STUCK_SHARE * glances.shape[1]), 8)
-    piled = {}
-    for plane in np.flatnonzero((glances[:, least:] == glances[:, :-least]).any(axis=1)):
-        values, counts = np.unique(glances[plane][~np.isnan(glances[plane])], return_counts=True)
-        beside = ndimage.maximum_filter(counts, footprint=[1, 1, 0, 1, 1], mode="constant")
-        found = (counts > least) & (counts > PILED * beside)
-        # Rare counts pile up too, but leave the other entries few values of their own.
-        varied = np.count_nonzero(~found) > min(FEWEST_OTHERS, counts[~found].sum() / 3)
-        if 0 < np.count_nonzero(found) <= 2 and varied:
-            piled[int(plane)] = values[found].tolist()
-    return piled
+    repeating = np.flatnonzero((glances[:, least:] == glances[:, :-least]).any(axis=1))
+    if not len(repeating):
+        return {}
+    glances = glances[repeating]
+    planes, places = np.nonzero(np.diff(glances, prepend=np.float32(np.nan)) != 0)
+    counts = np.diff(planes * glances.shape[1] + places, append=glances.size)
+    numbers = ~np.isnan(glances[planes, places])
+    planes, values, counts = planes[numbers], glances[planes, places][numbers], counts[numbers]
+    # Two empty places after each plane's counts keep them from the next plane's.
+    spaced = np.zeros(len(counts) + 2 * len(glances), int)
+    spaced[np.arange(len(counts)) + 2 * planes] = counts
+    beside = ndimage.maximum_filter(spaced, footprint=[1, 1, 0, 1, 1], mode="constant")[spaced > 0]
+    found = (counts > least) & (counts > PILED * beside)
+    piles, distinct, others = (np.bincount(planes, each) for each in (found, ~found, counts * ~found))
+    # Rare counts pile up too, but leave the other entries few values of their own.
+    varied = distinct > np.minimum(FEWEST_OTHERS, others / 3)
+    chosen = np.flatnonzero((piles > 0) & (piles <= 2) & varied)
+    return {int(repeating[plane]): values[found & (planes == plane)].tolist() for plane in chosen}
 
 
 def _hides_a_picture(plane: NDArray, others: NDArray, evenness: float) -> bool:
@@ -148,18 +194,18 @@ def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation
         solid = 1 - (1 - SOLID) * (1 - equal.mean()) ** 2
         scattered = equal & (pyramid.blurred(pyramid.blurred(equal[None]))[0] < solid)
         distance = np.abs(scene - value)
-        far = distance >= np.quantile(distance[tested], 0.75)
+        far = distance >= quantile(distance[tested], 0.75)
         if np.count_nonzero(scattered & far) < np.count_nonzero(equal) / 12 or not (others & far).any():
             continue
         if equal.sum() > others.sum() and not _hides_a_picture(plane, others, equal[far].mean() / equal[tested].mean()):
             continue
         if np.mean(distance[equal] ** 2) < CUT_OFF**2 * np.mean((plane - scene)[others] ** 2):
             continue
-        if np.quantile(plane[others], 0.002) < value < np.quantile(plane[others], 0.998):
+        if quantile(plane[others], 0.002) < value < quantile(plane[others], 0.998):
             stuck |= equal
             continue
         # The tail that noise piles up at a limit is no larger than its last stretch before the limit.
         nearly = np.count_nonzero(others & far & (np.abs(plane - value) < LAST_STRETCH * distance))
         if np.count_nonzero(equal & far) > 5 * nearly:
-            stuck |= scattered & (distance > min(2 * deviation, np.median(distance[far]) / 4))
+            stuck |= scattered & (distance > min(2 * deviation, median(distance[far]) / 4))
     return stuck

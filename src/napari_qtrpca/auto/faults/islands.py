@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from napari_qtrpca.observation.robust import median, quantile
+
 REACH = 5
 LARGEST = 8  # pixels
 MOST_LEFT = 0.5  # entries that were spared, for each spike of about their height that was found
@@ -34,8 +36,8 @@ def _island(values: NDArray, residual: NDArray, peak: tuple[int, int], error: fl
         return None
     grown = ndimage.binary_dilation(island)
     rim, beyond = sign * values[grown & ~island], sign * values[ndimage.binary_dilation(grown) & ~grown]
-    top, ground = np.max(sign * values[island]), np.median(rim)
-    sharp = ground - np.median(beyond) < FAINTEST * (top - ground) + error and top - rim.max() > CLEAR * height
+    top, ground = np.max(sign * values[island]), median(rim)
+    sharp = ground - median(beyond) < FAINTEST * (top - ground) + error and top - rim.max() > CLEAR * height
     return (island, float(sign * ground)) if sharp else None
 
 
@@ -49,7 +51,7 @@ def islands(
     if min(values.shape[1:]) < REACH or len(spikes) * MOST_LEFT < 1:
         return
     found = np.abs(residual[*spikes.T])
-    high = np.abs(residual) > np.quantile(found, 0.25) / 2
+    high = np.abs(residual) > quantile(found, 0.25) / 2
     high[*spikes.T] = False
     places = np.transpose(np.unravel_index(np.flatnonzero(high), high.shape))
     for plane, y, x in places[_outnumbered(np.abs(residual[*places.T]), found)]:
@@ -58,7 +60,7 @@ def islands(
             continue
         top, left = max(y - REACH, 0), max(x - REACH, 0)
         window = plane, slice(top, y + REACH + 1), slice(left, x + REACH + 1)
-        error = np.sqrt(np.median(variance[window]))
+        error = np.sqrt(median(variance[window]))
         if island := _island(values[window], residual[window], (y - top, x - left), error):
             rows, columns = np.nonzero(island[0])
             yield (plane, rows + top, columns + left), island[1]

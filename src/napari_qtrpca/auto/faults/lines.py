@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter, percentile_filter
 
 from napari_qtrpca.auto.faults.neighbours import less_planes_around
-from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, residual_filters, robust_variance
+from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters, robust_variance
 
 SHORTEST_LINE = 16
 LINE_SAMPLES = 128
@@ -27,16 +27,20 @@ LEAK = 0.15  # of the scene's own steps, which no prediction removes
 EVEN = 0.35  # of a stripe's size, by which its parts may differ beyond chance
 
 
-def _steps(images: NDArray, present: NDArray) -> NDArray:
-    """From each of (planes, lines, entries) to the next, as (planes, lines - 1, some entries that both have)."""
+def _steps(images: NDArray, present: NDArray, axis: int) -> NDArray:
+    """From each line that runs along `axis` to the next, as (planes, lines - 1, some entries that both have)."""
+    present, places = (
+        np.moveaxis(each, axis - 1, 1) for each in (present, np.arange(present.size).reshape(present.shape))
+    )
     both = present[1:] & present[:-1]
     both[np.count_nonzero(both, axis=1) < SHORTEST_LINE] = True  # what was filled in there has no stripe
     shared = np.count_nonzero(both, axis=1)
-    count = min(int(np.median(shared)), LINE_SAMPLES) // PARTS * PARTS
+    count = min(int(median(shared)), LINE_SAMPLES) // PARTS * PARTS
     ranks = np.linspace(0, shared - 1, count, axis=1).astype(int)
     picks = np.take_along_axis(np.argsort(~both, axis=1, kind="stable"), ranks, 1)
-    lines = np.arange(len(both))[:, None]
-    return np.subtract(images[:, lines + 1, picks], images[:, lines, picks], order="C")
+    flat = images.reshape(len(images), -1)
+    after, before = (flat.take(np.take_along_axis(lines, picks, 1), axis=1) for lines in (places[1:], places[:-1]))
+    return np.subtract(after, before, out=after)
 
 
 def _midmean(samples: NDArray) -> NDArray:
@@ -107,9 +111,9 @@ class _Lines(NamedTuple):
         planes, count, entries = steps.shape
         parts = _midmean(steps.reshape(planes, count, PARTS, -1))
         # The parts of a line differ by the noise and by the scene, and not by a stripe.
-        typical = np.median(np.std(parts, axis=2, ddof=1), axis=1) * 1.15 / np.sqrt(2 * PARTS)
+        typical = median(np.std(parts, axis=2, ddof=1), axis=1) * 1.15 / np.sqrt(2 * PARTS)
         # A bright or textured line is less certain than the typical one.
-        trimmed = steps.clip(*np.quantile(steps, [0.05, 0.95], axis=2, keepdims=True))
+        trimmed = steps.clip(*quantile(steps, [0.05, 0.95], axis=2, keepdims=True))
         trimmed -= trimmed.mean(axis=2, keepdims=True)
         scatter = np.std(trimmed, axis=2) / np.sqrt(1.2)
         error = np.maximum(np.maximum(typical, least_error)[:, None], _along_lines(scatter).min(axis=0) / entries**0.5)
@@ -123,7 +127,7 @@ class _Lines(NamedTuple):
         last, half = self.profiles.shape[1] - 1, window // 2
         mirrored = last - np.abs(last - np.abs(lines[:, None] + np.arange(-half, half + 1)))
         around, height = self.profiles[planes[:, None], mirrored], np.abs(sizes)
-        parts = around[:, half] - np.median(around, axis=1)
+        parts = around[:, half] - median(around, axis=1)
         even = np.abs(parts - sizes[:, None]).max(axis=1) < EVEN * height + 2 * PARTS**0.5 * self.error[planes, lines]
         return even & (self.unevenness[planes, lines] < (EVEN * height) ** 2)
 
@@ -197,7 +201,7 @@ def stripes(values: NDArray, present: NDArray, axis: int, sizes: dict[str, int],
     """
     if min(values.shape[axis], 2 * values.shape[3 - axis]) < SHORTEST_LINE:
         return None
-    bands, steps = sizes.get("C", 1), _steps(np.moveaxis(values, axis, 2), present if axis == 2 else present.T)
+    bands, steps = sizes.get("C", 1), _steps(values, present, axis)
     if bands > 1 and list(sizes)[-1] != "C":
         bands = len(values)  # a sample of independent bands, whose planes are in another order
     frames = steps.reshape(-1, bands, *steps.shape[1:])

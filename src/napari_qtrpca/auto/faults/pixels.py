@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from napari_qtrpca.auto.faults.neighbours import less_planes_around
+from napari_qtrpca.observation.robust import median, quantile
+
 FEWEST_PLANES = 5  # that make a spectrum, which can vouch for a small object
 WINDOW = 5
 LARGEST_CLUSTER = 6
@@ -24,7 +27,7 @@ def _sharp_clusters(excess: NDArray, least: NDArray, error: NDArray) -> NDArray:
         cluster = labels[box] == number + 1
         height = excess[box][cluster].mean()
         rim = (excess[box] * np.sign(height) - 2 * error[box])[ndimage.binary_dilation(cluster) & ~cluster]
-        found[box] |= cluster & (np.quantile(rim, 0.7) < SHARP * abs(height))
+        found[box] |= cluster & (quantile(rim, 0.7) < SHARP * abs(height))
     return found
 
 
@@ -38,9 +41,13 @@ def hot_pixels(values: NDArray, variance: NDArray) -> NDArray:
     if planes == 1 or min(height, width) < WINDOW:
         return hot
     mean, deviation = values.mean(axis=0), np.sqrt(variance.mean(axis=0))
-    excess = mean - ndimage.median_filter(mean, WINDOW, mode="mirror")
+    # The median of the rows' medians is as blind to a small cluster as that of the whole window, and far quicker.
+    ground = mean
+    for _ in range(2):
+        ground = np.ascontiguousarray((ground - less_planes_around(ground, ground.shape[:1])).T)
+    excess = mean - ground
     # A sharp scene has details of one pixel at every size, and a hot pixel is far beyond them all.
-    least = np.maximum(2 * deviation, BEYOND_THE_SCENE * np.quantile(np.abs(excess), 0.99))
+    least = np.maximum(2 * deviation, BEYOND_THE_SCENE * quantile(np.abs(excess), 0.99))
     clear = _sharp_clusters(excess, least, deviation / np.sqrt(planes))
     constant = (values[0] == values[-1]) & (values[0] == values[planes // 2]) & (np.abs(excess) > 2 * deviation)
     if constant.mean() > 0.01 or planes < FEWEST_PLANES:
@@ -50,7 +57,7 @@ def hot_pixels(values: NDArray, variance: NDArray) -> NDArray:
         return hot
     steps = np.argwhere(np.ones((WINDOW, WINDOW))) - WINDOW // 2
     around = values[:, (rows + steps[:, :1]).clip(0, height - 1), (columns + steps[:, 1:]).clip(0, width - 1)]
-    tubes, beside = values[:, rows, columns], np.median(around, axis=1)
+    tubes, beside = values[:, rows, columns], median(around, axis=1)
     if planes < FEWEST_PLANES:
         hot[rows, columns] = np.min((tubes - beside) * np.sign(excess[rows, columns]), axis=0) > least[rows, columns]
         return hot

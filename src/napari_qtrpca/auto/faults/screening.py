@@ -13,6 +13,7 @@ from napari_qtrpca.auto.faults.kinds import Wanted
 from napari_qtrpca.auto.faults.neighbours import planes_at
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.gaps import filled_across
+from napari_qtrpca.observation.robust import quantile
 from napari_qtrpca.observation.variance import TERMS, Variance
 from napari_qtrpca.runtime.threads import parallel_map
 
@@ -119,12 +120,7 @@ def _exact_states(tile: Tile, deviation: NDArray) -> NDArray:
     for plane in exact.blank_planes(tile.data, lowest == highest):
         mark(plane, np.True_, BLANK)
     if min(tile.data.shape[1:]) >= exact.THICK:
-        # Each takes a run of equal values, which few planes have.
-        flat = [
-            (tile.data[:, :-4:4] == tile.data[:, 4::4]) & (tile.data[:, :-4:4] == tile.data[:, 2:-2:4]),
-            (tile.data[..., :-4:4] == tile.data[..., 4::4]) & (tile.data[..., :-4:4] == tile.data[..., 2:-2:4]),
-        ]
-        parallel_map(areas_and_lines, np.flatnonzero(flat[0].any(axis=(1, 2)) | flat[1].any(axis=(1, 2))).tolist())
+        parallel_map(areas_and_lines, np.flatnonzero(exact.have_flat_parts(tile.data)).tolist())
     stuck = STUCK if "stuck-values" in kinds else SPARED
     if kinds:
         for plane, values in exact.piled_values(tile.data, states < GAP).items():
@@ -164,7 +160,7 @@ def _faulty(tile: Tile, view: spikes.View, variance: NDArray, share: float) -> t
 
 
 def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
-    contrast = np.ptp(np.quantile(entries.thinned(values)[0], [0.01, 0.99]))
+    contrast = np.ptp(quantile(entries.thinned(values)[0], [0.01, 0.99]))
     noise = tile.noise.times(PREDICTION_NOISE)
     widened = replace(tile, noise=replace(noise, floor=noise.floor + (FAINTEST * contrast) ** 2), rate=entries.RAREST)
     guess, share = values, 0.0

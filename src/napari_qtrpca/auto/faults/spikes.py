@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter
 
 from napari_qtrpca.auto.faults.neighbours import Detail, less_neighbours, less_planes_around, planes_at
 from napari_qtrpca.denoise import pyramid
-from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, residual_filters, robust_variance
+from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters, robust_variance
 from napari_qtrpca.runtime.compilation import inlined, kernel
 from napari_qtrpca.runtime.threads import blockwise, over_range
 
@@ -70,7 +70,7 @@ def _raised_to_typical(found: Detail, variance: NDArray) -> NDArray:
     """Lift the scale wherever it is far below that of its plane's typical detail, and return that."""
     every = variance[0].size // GLANCE | 1
     sizes, noise = (array.reshape(len(array), -1)[:, ::every] for array in (found.residual, variance))
-    typical = robust_variance(sizes, 1) - 1.5 * np.median(noise, axis=1)
+    typical = robust_variance(sizes, 1) - 1.5 * median(noise, axis=1)
     typical = np.sqrt(typical.clip(0))[:, None, None]
     np.maximum(found.scale, TYPICAL * typical, out=found.scale)
     return typical
@@ -81,8 +81,8 @@ def _shared_by_planes(residual: NDArray, variance: NDArray) -> NDArray:
     some = slice(None, None, -(-len(residual) // PLANES_OF_A_PIXEL))
     excess = np.abs(residual[some]) - np.sqrt(variance[some])
     rank = (len(excess) - 1) // 4
-    shared = np.partition(excess, rank, axis=0)[rank]
-    return np.maximum(shared, np.abs(np.median(residual[some], axis=0))) if len(excess) >= FEWEST_PLANES else shared
+    shared = np.sort(excess, axis=0)[rank]
+    return np.maximum(shared, np.abs(median(residual[some], axis=0))) if len(excess) >= FEWEST_PLANES else shared
 
 
 def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[int, ...]) -> View:
@@ -230,7 +230,7 @@ def foretold(suspects: NDArray, values: NDArray, residual: NDArray) -> NDArray:
     stride = max(-(-planes // size), WIDE_GAP if planes >= FEWEST_FOR_WIDE_RUNS else 1)
     for first in np.unique(suspects[:, 0] % stride):
         samples = flat[first::stride, :: flat.shape[1] // GLANCE | 1]
-        centre = np.median(samples, axis=1, keepdims=True)
+        centre = median(samples, axis=1, keepdims=True)
         own = suspects[:, 0] % stride == first
         plane, y, x = suspects[own].T
         filters = residual_filters(samples - centre)[plane // stride]
@@ -247,5 +247,5 @@ def _in_crowds(suspects: NDArray, present: NDArray, largest: int) -> NDArray:
     marked[suspects[:, 1], suspects[:, 2]] = 1
     window = [min(CROWD_SIDE, size) for size in present.shape]
     counts = uniform_filter(marked, window, mode="constant") * np.prod(window)
-    typical = np.quantile(counts[present], 0.3) + 0.5
+    typical = quantile(counts[present], 0.3) + 0.5
     return counts[suspects[:, 1], suspects[:, 2]] > largest + 1 + 2 * typical + 4 * np.sqrt(typical)

@@ -13,41 +13,39 @@ Passes = dict[Effort, list[tuple[Filter, ...]]]
 
 _LARGE = Search(side=8, span=1, border=0, rows=16, runs=2, frames=0)
 _SMALL = Search(side=4, span=1, border=1, rows=12, runs=2, frames=0)
-_FIRST = (Filter(THRESHOLD, 7.5, _LARGE, group_size=16, stride=4), *[Filter(THRESHOLD, 9, _SMALL)] * 3)
+_FIRST = Filter(THRESHOLD, 7.5, _LARGE, group_size=16, stride=4, slack=0.05), Filter(THRESHOLD, 6, _SMALL)
 _WIDE = Filter(COVARIANCE, 0.6, _LARGE, stride=5, slack=0.02)
 _FINE = Filter(COVARIANCE, 0.7, _SMALL)
+_COARSE = _FINE._replace(group_size=16)
 IMAGE: Passes = {
     "trial": [],
     "fast": [_FIRST, (_FINE,)],
-    "balanced": [_FIRST, (_WIDE, *[_FINE] * 3), (_FINE,) * 4],
+    "balanced": [_FIRST, (_WIDE, _FINE), (_FINE, *[_COARSE] * 3)],
     "best": [
-        (_FIRST[0]._replace(group_size=32, stride=3), *_FIRST[1:]),
+        (_FIRST[0]._replace(group_size=32, stride=3), *[_FIRST[1]] * 3),
         (_WIDE._replace(stride=3), *[_FINE] * 3),
         (_FINE._replace(stride=2), *[_FINE] * 3),
     ],
 }
 
 
-def _moving(rule: int, strength: float, span: int, frames: int, stride: int, frame_stride: int) -> Filter:
-    search = Search(side=4, span=span, border=1, rows=3, runs=1, frames=frames)
-    return Filter(
-        rule, strength, search, 16 if rule == THRESHOLD else 32, stride, frame_stride, rule != THRESHOLD, 0.015
-    )
+def _moving(rule: int, strength: float, span: int, rows: int, frames: int, slack: float = 0.005) -> Filter:
+    """Groups that meet end to end in time."""
+    search = Search(side=4, span=span, border=1, rows=rows, runs=1, frames=frames)
+    return Filter(rule, strength, search, 16 if rule == THRESHOLD else 32, 3, span, slack=slack)
 
 
-_COARSE = _moving(COVARIANCE, 0.6, span=4, frames=4, stride=4, frame_stride=3)
-_FIRST_MOVING = _moving(THRESHOLD, 7, span=4, frames=8, stride=4, frame_stride=3), _COARSE
+_FIRST_MOVING = (_moving(THRESHOLD, 7, span=4, rows=2, frames=8),) * 2
+_LONG = _moving(COVARIANCE, 0.7, span=6, rows=4, frames=2)._replace(stride=4)
+_SHORT = _moving(COVARIANCE, 1.05, span=2, rows=2, frames=12, slack=0.015)
+_COARSE_MOVING = _moving(COVARIANCE, 0.6, span=5, rows=3, frames=4, slack=0.015)._replace(group_size=16, stride=4)
 MOVIE: Passes = {
     "trial": [],
-    "fast": [_FIRST_MOVING, (_moving(COVARIANCE, 0.45, span=4, frames=6, stride=4, frame_stride=2),)],
-    "balanced": [
-        _FIRST_MOVING,
-        (_moving(COVARIANCE, 0.45, span=6, frames=9, stride=4, frame_stride=3), _COARSE),
-        (_moving(COVARIANCE, 0.62, span=2, frames=12, stride=3, frame_stride=1), _COARSE),
-    ],
+    "fast": [_FIRST_MOVING, (_LONG._replace(stride=3),)],
+    "balanced": [_FIRST_MOVING, (_LONG,), (_SHORT, _COARSE_MOVING)],
     "best": [
-        (_moving(THRESHOLD, 7, span=4, frames=8, stride=3, frame_stride=1), _COARSE),
-        (_moving(COVARIANCE, 0.45, span=6, frames=9, stride=3, frame_stride=1), _COARSE),
-        (_moving(COVARIANCE, 0.62, span=3, frames=12, stride=2, frame_stride=1), _COARSE),
+        (_moving(THRESHOLD, 7, span=4, rows=3, frames=8)._replace(frame_stride=2), _FIRST_MOVING[1]),
+        (_moving(COVARIANCE, 0.7, span=6, rows=4, frames=6)._replace(frame_stride=2),),
+        (_moving(COVARIANCE, 1.05, span=2, rows=3, frames=12, slack=0.015)._replace(frame_stride=1), _COARSE_MOVING),
     ],
 }

@@ -3,7 +3,6 @@
 import functools
 import io
 import re
-import warnings
 from typing import Any
 from xml.etree import ElementTree
 
@@ -16,6 +15,7 @@ from xsdata.formats.dataclass.parsers.config import ParserConfig
 from napari_qtrpca.io import portable
 from napari_qtrpca.io.formats import channels
 from napari_qtrpca.io.units import converted, unit_symbol
+from napari_qtrpca.runtime.threads import ignoring
 from napari_qtrpca.stack import Stack
 
 _SCHEMA = re.compile(r"openmicroscopy\.org/Schemas/(OME|SA|SPW|ROI|BinaryFile)/\d{4}-\d\d")
@@ -71,7 +71,7 @@ def parsed(xml: str) -> model.OME:
     _drop_repeated_elements(root)
     document = io.BytesIO(ElementTree.tostring(root))
     config = ParserConfig(class_factory=_without_invalid_fields, fail_on_unknown_properties=False)  # type: ignore[arg-type]
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring(Warning):
         return ome_types.from_xml(document, parser_kwargs={"config": config})
 
 
