@@ -16,4 +16,4 @@ def test_the_spectral_highpass_subtracts_the_running_median():
     medians = ndimage.median_filter(stack, (5, 1, 1))
     medians[:2], medians[-2:] = np.median(stack[:5], axis=0), np.median(stack[-5:], axis=0)
 
-    assert neighbours.less_planes_around(stack, (9,)) == pytest.approx(stack - medians)
+    assert neighbours.less_median_of(stack, neighbours.planes_around((9,))) == pytest.approx(stack - medians)

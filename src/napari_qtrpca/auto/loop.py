@@ -72,9 +72,8 @@ def _stages(model: Model, blends: Blends, effort: Effort) -> list[Stage]:
     stages = [list(zip(priors, weights, strict=True)) for priors in zip(*schedules, strict=True)]
     if stages and stages[0][0][0].needs_white_noise:
         return stages
-    steady = model.linear and model.complete
     warm_up: Stage = [(Components(), np.ones(1))]
-    return [warm_up] * (STEADY_WARM_PASSES if steady else WARM_PASSES) + stages
+    return [warm_up] * (STEADY_WARM_PASSES if model.steady else WARM_PASSES) + stages
 
 
 def _blended(stage: Stage, seen: Noisy, pilot: NDArray, last: Estimate | None) -> Estimate:
@@ -114,6 +113,7 @@ def passes(
     for number, stage in enumerate(stages, start=1):
         seen = exchange.pseudo_observations(model, cavity)
         told = seen if strength <= 1 else replace(seen, variance=seen.variance * np.float32(strength**2))
+        told = replace(told, settled=model.steady and number > STEADY_WARM_PASSES)
         estimate = _blended(stage, told, cavity.mean, estimate)
         noise = pyramid.halved(told.variance)
         belief, cavity = exchange.absorbed(model, cavity, seen, estimate)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from napari_qtrpca.auto.models import Belief, Model
 from napari_qtrpca.auto.priors.base import Estimate
 from napari_qtrpca.denoise.noisy import Noisy
+from napari_qtrpca.runtime.blocks import entrywise
 
 RELAXATION = 0.9
 LEVERAGE = 0.035  # about the share of the noise that stays in an estimate of three bands or fewer
@@ -23,7 +24,7 @@ class Scoring:
     def absorbed(self, model: Model, before: Belief, seen: Noisy, estimate: Estimate) -> tuple[Belief, Belief]:
         """The new belief, and the one to score next."""
         low, high = model.bounds
-        mean = estimate.mean.clip(low, high, out=estimate.mean)
+        mean = entrywise(lambda mean: mean.clip(low, high), estimate.mean, out=estimate.mean)
         if model.linear:
             belief = Belief(mean)
             return belief, belief

@@ -7,6 +7,7 @@ from scipy.ndimage import binary_dilation, convolve1d
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.observation.robust import median, quantile
 from napari_qtrpca.observation.variance import Variance
+from napari_qtrpca.runtime.blocks import entrywise, plane_means
 from napari_qtrpca.runtime.compilation import kernel
 from napari_qtrpca.runtime.threads import over_range
 
@@ -46,7 +47,7 @@ def _faint_features(standard: NDArray, lone_pixels: bool) -> NDArray:
             limit = np.float32(SIGNIFICANT * max(length**0.5, _spread(sums[length:] - sums[:-length])))
             over_range(_mark_runs, flat.shape[1], 2048, flat, length, limit, found.reshape(flat.shape))
     if min(standard.shape[1:]) >= 5:
-        spots = np.abs(pyramid.blurred(standard), out=standard)
+        spots = entrywise(np.abs, pyramid.blurred(standard), out=standard)
         spots[:, [0, -1]] *= 0.7  # repeated edges count their own noise twice
         spots[:, :, [0, -1]] *= 0.7
         height = SIGNIFICANT * max(BLURRED_NOISE, _spread(spots.ravel()[:: (spots.size // 50_000) | 1]))
@@ -81,18 +82,31 @@ def regained(residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[
     """The part of a residual (planes, Y, X) that is signal which no prior could express."""
     # A stray photon in the dark is many deviations high, yet no feature.
     gain = noise.gain.astype(np.float32)
-    standard = residual / np.sqrt(variance + gain * (gain + np.abs(residual) / 3) if gain.any() else variance)
+    standard = entrywise(
+        lambda left, noise, gain: left / np.sqrt(noise + gain * (gain + np.abs(left) / 3)), residual, variance, gain
+    )
     power = np.einsum("pyx,pyx->yx", standard, standard) / len(standard)
     chance = max(median(power), 1) * (1 + SIGNIFICANT * np.sqrt(2 * noise.along_c.redundancy / len(standard))) ** 2
     # Nothing but a blinking pixel of the detector is one pixel wide in all slices.
     lone_pixels = sizes.get("Z", 1) < len(standard) or len(standard) == 1
     share = np.where(lone_pixels & (power > chance), 1 - 1 / np.maximum(power, 1), 0).astype(np.float32)
-    standard *= 1 - share
+    entrywise(np.multiply, standard, 1 - share[None], out=standard)
     events = _brief_events(standard, sizes)
-    share = np.maximum(share, _faint_features(standard, lone_pixels))
-    missed = residual * share
+    features = _faint_features(standard, lone_pixels)
+    missed = entrywise(
+        lambda left, share, whole: left * np.maximum(share, whole), residual, share[None], features, out=standard
+    )
     if events is not None:
-        missed += events * (1 - share) * pyramid.blurred(residual)
+        smooth = pyramid.blurred(residual)
+        entrywise(
+            lambda so_far, event, left, share, whole: so_far + event * left * (1 - np.maximum(share, whole)),
+            missed,
+            events,
+            smooth,
+            share[None],
+            features,
+            out=missed,
+        )
     return missed
 
 
@@ -100,12 +114,17 @@ def keep_flux(low_rank: NDArray, residual: NDArray, measured: NDArray, dark: NDA
     """Give each plane the sum of its clean entries, in place: in proportion to the light above `dark`, or evenly."""
     if low_rank[0].size < FEWEST_FOR_FLUX:
         return
-    count = np.maximum(np.count_nonzero(measured, axis=(1, 2)), 1)[:, None, None]
-    missing = residual.sum(axis=(1, 2), keepdims=True, dtype=float) / count
-    if dark is not None:
-        light = np.maximum(low_rank - dark.astype(np.float32), 0)
-        above = light.sum(axis=(1, 2), keepdims=True, dtype=float, where=measured) / count
-        scaled = np.abs(missing) < above
-        low_rank += light * (scaled * missing / np.where(scaled, above, 1)).astype(np.float32)
-        missing = np.where(scaled, 0, missing)
-    low_rank += missing.astype(np.float32)
+    share = np.maximum(plane_means(np.asarray, measured), 1e-30)
+    missing = plane_means(np.asarray, residual) / share
+    if dark is None:
+        low_rank += missing
+        return
+    dark = dark.astype(np.float32)
+    above = plane_means(lambda clean, dark, kept: np.maximum(clean - dark, 0) * kept, low_rank, dark, measured) / share
+    scaled = np.abs(missing) < above
+    factor, shift = scaled * missing / np.where(scaled, above, 1), missing * ~scaled
+    entrywise(
+        lambda clean, dark, factor, shift: clean + factor * np.maximum(clean - dark, 0) + shift,
+        *(low_rank, dark, factor, shift),
+        out=low_rank,
+    )

@@ -7,14 +7,15 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
 
 from napari_qtrpca.auto.loop import Pass
 from napari_qtrpca.auto.models.base import Decomposition
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.patches import REDUNDANT_WIENER
-from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters
+from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, quantile, residual_filters
+from napari_qtrpca.runtime.blocks import entrywise, plane_means
 from napari_qtrpca.runtime.threads import spans
+from napari_qtrpca.tensor.subspace import product
 
 TOO_FAINT = 0.03  # times the root of the leverage: a filter that keeps little also drops detail below its notice
 LIKE_NOISE = 0.021  # the share of one plane's noise that may be the scene's own grain. More planes tell them apart.
@@ -29,12 +30,12 @@ GLANCE = 2048
 
 def _unpredicted(planes: NDArray, known: NDArray) -> NDArray:
     """Each plane less what the others say of it, going by the pixels that they have most of."""
-    flat, shares = planes.reshape(len(planes), -1), known.mean(axis=0).ravel()
-    picks = np.flatnonzero(shares >= median(shares))
+    flat, shares = planes.reshape(len(planes), -1), known.sum(axis=0, dtype=np.uint8).ravel()
+    picks = np.flatnonzero(shares >= np.median(shares[:: len(shares) // GLANCE | 1]))
     samples = flat[:, picks[:: len(picks) // GLANCE + 1]]
     if samples.shape[1] < SAMPLES_A_PREDICTOR * len(planes):
         return planes
-    return (residual_filters(samples - samples.mean(axis=1, keepdims=True)) @ flat).reshape(planes.shape)
+    return product(residual_filters(samples - samples.mean(axis=1, keepdims=True)), flat).reshape(planes.shape)
 
 
 def _interpolation_variance(images: NDArray, unknown: NDArray) -> NDArray:
@@ -42,10 +43,13 @@ def _interpolation_variance(images: NDArray, unknown: NDArray) -> NDArray:
     if images[0].size == 1 or unknown.max() < 0.5:
         return np.zeros_like(images)
     halves = pyramid.halved(images)
-    details, known = pyramid.add_doubled(-images, halves), 1 - unknown
-    power = np.einsum("pyx,pyx->p", details * known, details) / (known.sum(axis=(1, 2)) + 1e-9)
+    details = pyramid.add_doubled(entrywise(np.negative, images), halves)
+    power = plane_means(lambda detail, share: detail * detail * (1 - share), details, unknown)
+    power /= plane_means(lambda share: 1 - share, unknown) + np.float32(1e-12)
     coarser = _interpolation_variance(halves, pyramid.halved(unknown))
-    return pyramid.add_doubled(unknown * unknown * power.astype(np.float32)[:, None, None], coarser)
+    return pyramid.add_doubled(
+        entrywise(lambda share, power: share * share * power, unknown, power, out=details), coarser
+    )
 
 
 def _share_of_noise(done: Pass, misfit: NDArray) -> NDArray:
@@ -55,7 +59,7 @@ def _share_of_noise(done: Pass, misfit: NDArray) -> NDArray:
     kept = leverage + np.float32(TOO_FAINT) * np.sqrt(leverage)
     # Filters are stricter with correlated noise than its variance warrants, so their gains understate the error.
     kept = np.minimum(kept * np.float32((noise.along_y.redundancy * noise.along_x.redundancy) ** REDUNDANT_WIENER), 1)
-    local = np.square(uniform_filter1d(pyramid.halved(misfit), 3, axis=0, mode="nearest"))
+    local = np.square(pyramid.with_neighbours(pyramid.halved(misfit)))
     missed = np.maximum(local - 2 * local.mean(), 0) * np.sqrt(leverage / (leverage + np.float32(BUSY)))
     return kept + np.float32(MISSED) * missed + np.float32(LIKE_NOISE / len(misfit))
 
@@ -101,11 +105,12 @@ def standard_error(done: Pass, found: Decomposition) -> NDArray:
     for some in () if done.exact_error else spans(len(unknown), PREDICTORS):
         if unknown[some].any():
             rest = _unpredicted(found.low_rank[some], ~unknown[some]).astype(np.float32, copy=False)
-            variance[some] += _interpolation_variance(rest, unknown[some].astype(np.float32)) * unknown[some]
+            hidden = _interpolation_variance(rest, entrywise(np.asarray, unknown[some]))
+            np.add(variance[some], hidden, out=variance[some], where=unknown[some])
     if (ceiling := done.model.observed.limits[1]) < math.inf:
         saturated = unknown & (found.low_rank >= ceiling)
         for each in np.flatnonzero(saturated.any(axis=(1, 2))):
             variance[each] += _saturation_variance(found.low_rank[each], saturated[each], ceiling)
     if found.blank is not None:
         variance[found.blank] = 0
-    return np.sqrt(variance, out=variance)
+    return entrywise(np.sqrt, variance, out=variance)

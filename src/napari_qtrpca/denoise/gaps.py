@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, residual_filters
+from napari_qtrpca.runtime.blocks import entrywise
 
 REACH = 6  # planes either way that predict a plane
 FITTED_PIXELS = 4096
@@ -28,9 +29,10 @@ def _prediction(planes: NDArray, plane: int, known: NDArray) -> NDArray | None:
 def filled_across(stack: NDArray, known: NDArray) -> NDArray:
     """Each gap of (planes, Y, X) as the planes around it predict, corrected by the nearest known pixels."""
     gappy = np.flatnonzero(~known.all(axis=(1, 2)))
-    result = stack.copy()
+    result = entrywise(np.positive, stack)
     result[gappy] = pyramid.filled(stack[gappy], known[gappy])
-    for plane in np.flatnonzero((~known & known.any(axis=0)).any(axis=(1, 2)) & known.any(axis=(1, 2))):
+    somewhere = known.any(axis=0)
+    for plane in (plane for plane in gappy if known[plane].any() and (somewhere > known[plane]).any()):
         prediction = _prediction(result, int(plane), known[plane])
         if prediction is not None:
             rest = pyramid.filled((stack[plane] - prediction)[None], known[plane][None])

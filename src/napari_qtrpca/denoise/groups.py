@@ -309,15 +309,16 @@ def _group_deviation(variance: NDArray, corners: NDArray, offset: int, stride: i
 @kernel
 def filter_groups(
     noisy: NDArray, pilot: NDArray, variance: NDArray, groups: NDArray, first_frame: int, first_row: int, span: int,
-    rule: int, strength: float, adaptive: bool, transform: Transform, summed: NDArray, weights: NDArray, leverages: NDArray,
+    rule: int, strength: float, adaptive: bool, transform: Transform, summed: NDArray, weights: NDArray,
+    leverages: NDArray,
 ) -> None:  # fmt: skip
     """Add each group's filtered patches to `summed`, and their weight to `weights`.
 
     `leverages` (groups, components) gets the mean gain on the noise.
     Images are (frames, rows, components, columns), and `weights` is (frames, rows, columns). `groups` holds the
-    frame, row and column of each patch, where the images start at `first_frame` and `first_row`.
-    A patch runs through `span` frames. A group's size is a power of two, at
-    least 4, and components times `span` is at most 16. If `adaptive`, the pilot turns each group's axes.
+    frame, row and column of each patch, where the images start at `first_frame` and `first_row`. A patch runs through
+    `span` frames. A group's size is a power of two, at least 4, and components times `span` is at most 16.
+    If `adaptive`, each group has its own axes.
     """
     _, height, components, width = noisy.shape
     count, blocks = groups.shape[1], len(transform.power) // LANES

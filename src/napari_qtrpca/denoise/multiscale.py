@@ -12,6 +12,7 @@ from napari_qtrpca.denoise.groups import THRESHOLD
 from napari_qtrpca.denoise.noisy import Filtered
 from napari_qtrpca.denoise.patches import SMALLEST_SIDE, Filter, filter_patches
 from napari_qtrpca.observation.correlation import Correlation
+from napari_qtrpca.runtime.blocks import entrywise, plane_means
 from napari_qtrpca.runtime.vectors import LANES
 
 SCALES = 5
@@ -45,10 +46,14 @@ def halved_noise(variance: NDArray, correlation: Spatial) -> tuple[NDArray, Spat
     return pyramid.halved(variance) * np.float32(down * across), (along_y, along_x)
 
 
-def _standing_out(details: NDArray, variance: NDArray, bands: int) -> int:
-    """How many leading components hold more detail than noise alone would give."""
-    power = np.mean(details * details / variance, axis=(1, 2))
-    found = np.flatnonzero(power > 1.1 * (1 + math.sqrt(bands / details[0].size)))
+def power(details: NDArray, variance: NDArray) -> NDArray:
+    """Each plane's mean square in units of the noise, as (planes, 1, 1)."""
+    return plane_means(lambda detail, noise: detail * detail / noise, details, variance)
+
+
+def _standing_out(details: NDArray, variance: NDArray, share: float, bands: int) -> int:
+    """How many leading components hold more detail than this `share` of the noise alone would give."""
+    found = np.flatnonzero(power(details, variance) > 1.1 * share * (1 + math.sqrt(bands / details[0].size)))
     return int(found[-1]) + 1 if len(found) else 0
 
 
@@ -66,53 +71,63 @@ def less_hatching(fine: NDArray, variance: NDArray, how: Filter) -> NDArray:
     if how.rule != THRESHOLD:
         return fine
     smooth = pyramid.blurred(fine)
-    fine -= smooth
-    detail = np.mean(fine * fine / variance, axis=(1, 2), keepdims=True)
-    edges = pyramid.blurred(np.square(smooth - pyramid.blurred(pyramid.blurred(smooth)))) / variance
-    plain = (1 / np.hypot(1, detail / NO_DETAIL) / np.hypot(1, edges / FLAT)) ** 2
-    pyramid.shrink_details(fine, variance * plain.clip(1e-12), HATCHING)
-    return np.add(fine, smooth, out=fine)
+    entrywise(np.subtract, fine, smooth, out=fine)
+    wider = pyramid.blurred(pyramid.blurred(smooth))
+    edges = pyramid.blurred(entrywise(lambda near, far: np.square(near - far), smooth, wider, out=wider))
+
+    def noise_where_plain(noise: NDArray, detail: NDArray, edges: NDArray) -> NDArray:
+        busy = (1 + np.square(np.minimum(detail / NO_DETAIL, 1e6))) * (
+            1 + np.square(np.minimum(edges / noise / FLAT, 1e6))
+        )
+        return noise / np.minimum(busy, 1e12)
+
+    pyramid.shrink_details(
+        fine, entrywise(noise_where_plain, variance, power(fine, variance), edges, out=edges), HATCHING
+    )
+    return entrywise(np.add, fine, smooth, out=fine)
 
 
 def _kept(before: NDArray, after: NDArray, variance: NDArray) -> NDArray:
     """The mean gain (planes, 1, 1) that turned details into these. No entry counts for more than its noise."""
-    weighted = before / (before * before + np.float32(0.1) * variance)
-    return (np.einsum("pyx,pyx->p", weighted, after) / (np.einsum("pyx,pyx->p", weighted, before) + 1e-30))[
-        :, None, None
-    ]
+
+    def product(before: NDArray, other: NDArray, noise: NDArray) -> NDArray:
+        return before * other / (before * before + np.float32(0.1) * noise)
+
+    return plane_means(product, before, after, variance) / (plane_means(product, before, before, variance) + 1e-30)
 
 
 def denoise_components(
     noisy: NDArray, pilot: NDArray, variance: NDArray, correlation: Spatial, filters: Sequence[Filter], bands: int,
-    scale: int = 0,
+    judged: bool, scale: int = 0,
 ) -> Filtered:  # fmt: skip
     """A local Wiener filter on a Laplacian pyramid, with patch groups on one level for each of the `filters`.
 
     `noisy`, its earlier estimate `pilot` and its `variance` are (components, Y, X), drawn from `bands` bands.
+    The leverage is worked out only if `judged`.
     """
     _, height, width = noisy.shape
     if scale == SCALES or height * width == 1:
-        power = np.mean(noisy**2 / variance, axis=(1, 2), keepdims=True)
-        gain = np.maximum(1 - 1 / (power + np.float32(1e-30)), 0)
+        gain = np.maximum(1 - 1 / (power(noisy, variance) + np.float32(1e-30)), 0)
         return Filtered(noisy * gain, gain)
     filters = filters if min(height, width) >= SMALLEST_SIDE else ()
     halves = pyramid.halved(noisy)
     coarse_pilot = pyramid.halved(pilot) if filters else halves
     coarse, coarse_leverage = denoise_components(
-        halves, coarse_pilot, *halved_noise(variance, correlation), filters[1:], bands, scale + 1
+        halves, coarse_pilot, *halved_noise(variance, correlation), filters[1:], bands, judged, scale + 1
     )
 
-    result = pyramid.add_doubled(noisy.copy(), -halves)
+    result = pyramid.add_doubled(entrywise(np.positive, noisy), -halves)
     share = _noise_in_details(correlation, (height > 1, width > 1))
-    strong = _standing_out(result, variance * np.float32(share), bands)
+    strong = _standing_out(result, variance, share, bands)
     patched = min(strong + SPARE_COMPONENTS * (1 + scale), LANES, len(noisy)) if filters else 0
     faint = max(patched, strong, ALWAYS_STRONG)
-    details = result[patched:, ::2].copy()
+    details = result[patched:, ::2].copy() if judged else result[:0]
     pyramid.shrink_details(result[patched:faint], variance[patched:faint], STRONG_SHRINK * share)
     pyramid.shrink_details(result[faint:], variance[faint:], FAINT_SHRINK * share)
     leverage = np.empty_like(halves)
-    kept = _kept(details, result[patched:, ::2], variance[patched:, ::2])
-    leverage[patched:] = share * kept + (1 - share) * coarse_leverage[patched:].mean(axis=(1, 2), keepdims=True)
+    if len(details):
+        kept = _kept(details, result[patched:, ::2], variance[patched:, ::2])
+        leverage[patched:] = share * kept + (1 - share) * coarse_leverage[patched:].mean(axis=(1, 2), keepdims=True)
     pyramid.add_doubled(result[patched:], coarse[patched:])
     if filters:
         [fine], [leverage[:patched]] = filter_patches(

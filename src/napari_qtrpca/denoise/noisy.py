@@ -51,6 +51,8 @@ class Noisy:
     along_c, along_y, along_x : Correlation
     present : ndarray of bool, (Y, X), or None
         The pixels that hold any data, if not all do.
+    settled : bool
+        Whether these are so like the last pass's that what a prior learned from those still holds.
     """
 
     values: NDArray
@@ -60,6 +62,7 @@ class Noisy:
     along_y: Correlation = WHITE
     along_x: Correlation = WHITE
     present: NDArray | None = None
+    settled: bool = False
 
     @property
     def spatial(self) -> tuple[Correlation, Correlation]:

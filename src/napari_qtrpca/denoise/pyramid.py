@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_qtrpca.runtime.compilation import inlined, kernel
+from napari_qtrpca.runtime.blocks import entrywise, places_in
+from napari_qtrpca.runtime.compilation import Kernel, inlined, kernel
 from napari_qtrpca.runtime.threads import BLOCK, parallel_map, spans
 
 _QUARTER, _HALF = np.float32(0.25), np.float32(0.5)
@@ -17,11 +18,16 @@ def by_planes(function: Callable[..., object], stacks: tuple[NDArray, ...], *con
     parallel_map(lambda part: function(*(stack[part] for stack in stacks), *constants), parts)
 
 
+def _by_rows(function: Kernel, out: NDArray, images: NDArray) -> NDArray:
+    parallel_map(lambda at: function(out[at[0]], images[at[0]], at[1].start, at[1].stop), places_in(out.shape))
+    return out
+
+
 @inlined
-def _blur(image: NDArray, out: NDArray, line: NDArray) -> None:
-    """The 5 x 5 binomial filter, with the edges repeated."""
+def _blur(image: NDArray, out: NDArray, line: NDArray, top: int, bottom: int) -> None:
+    """The 5 x 5 binomial filter, with the edges repeated, for the rows from `top` to `bottom`."""
     height, width = image.shape
-    for y in range(height):
+    for y in range(top, bottom):
         a, b, c = image[max(y - 2, 0)], image[max(y - 1, 0)], image[y]
         d, e, inner, row = image[min(y + 1, height - 1)], image[min(y + 2, height - 1)], line[2:], out[y]
         for x in range(width):
@@ -34,17 +40,17 @@ def _blur(image: NDArray, out: NDArray, line: NDArray) -> None:
 
 
 @kernel
-def _blur_planes(images: NDArray, out: NDArray) -> None:
+def _blur_planes(out: NDArray, images: NDArray, top: int, bottom: int) -> None:
     line = np.empty(images.shape[2] + 4, np.float32)
     for plane in range(len(images)):
-        _blur(images[plane], out[plane], line)
+        _blur(images[plane], out[plane], line, top, bottom)
 
 
 @kernel
-def _halve(images: NDArray, out: NDArray) -> None:
+def _halve(out: NDArray, images: NDArray, top: int, bottom: int) -> None:
     height, width = images.shape[1:]
     for plane in range(len(out)):
-        for y in range(out.shape[1]):
+        for y in range(top, bottom):
             a, b, row = images[plane, 2 * y], images[plane, min(2 * y + 1, height - 1)], out[plane, y]
             for x in range(width // 2):
                 row[x] = _QUARTER * (a[2 * x] + a[2 * x + 1] + b[2 * x] + b[2 * x + 1])
@@ -53,11 +59,11 @@ def _halve(images: NDArray, out: NDArray) -> None:
 
 
 @kernel
-def _add_doubled(out: NDArray, images: NDArray) -> None:
+def _add_doubled(out: NDArray, images: NDArray, top: int, bottom: int) -> None:
     height, width = images.shape[1:]
     line = np.empty(width + 2, np.float32)
     for plane in range(len(out)):
-        for y in range(out.shape[1]):
+        for y in range(top, bottom):
             near, far = (
                 images[plane, y // 2],
                 images[plane, min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)],
@@ -76,37 +82,41 @@ def _add_doubled(out: NDArray, images: NDArray) -> None:
 def blurred(images: NDArray) -> NDArray:
     """A Gaussian-like blur with a standard deviation of one pixel."""
     out = np.empty(images.shape, np.float32)
-    by_planes(_blur_planes, (np.ascontiguousarray(images, np.float32), out))
-    return out
+    return _by_rows(_blur_planes, out, np.ascontiguousarray(images, np.float32))
 
 
 def halved(images: NDArray) -> NDArray:
     """The means of 2 x 2 blocks."""
     out = np.empty((len(images), *((size + 1) // 2 for size in images.shape[1:])), np.float32)
-    by_planes(_halve, (images, out))
-    return out
+    return _by_rows(_halve, out, images)
 
 
 def add_doubled(target: NDArray, coarse: NDArray) -> NDArray:
     """Add the bilinear enlargement of `coarse` to `target`, in place."""
-    by_planes(_add_doubled, (target, coarse))
-    return target
+    return _by_rows(_add_doubled, target, coarse)
 
 
 def local_mean(stack: NDArray) -> NDArray:
     """A blur in space, and over each plane's two neighbours."""
-    mean = blurred(stack)
-    total = mean.copy()
-    total[1:] += mean[:-1]
-    total[:-1] += mean[1:]
-    total[0] += mean[0]
-    total[-1] += mean[-1]
+    return with_neighbours(blurred(stack))
+
+
+def with_neighbours(planes: NDArray) -> NDArray:
+    """The mean of each plane and the two beside it."""
+    total = planes.copy()
+    total[1:] += planes[:-1]
+    total[:-1] += planes[1:]
+    total[0] += planes[0]
+    total[-1] += planes[-1]
     return np.multiply(total, np.float32(1 / 3), out=total)
 
 
 def filled(images: NDArray, known: NDArray) -> NDArray:
     """The images with each gap filled from the nearest known pixels of its plane."""
-    images, weights = np.where(known, images, np.float32(0)), known.astype(np.float32)
+    images, weights = (
+        entrywise(lambda values, kept: np.where(kept, values, 0), images, known),
+        entrywise(np.asarray, known),
+    )
     levels = [(images, weights)]
     while levels[-1][0][0].size > 1:
         levels.append((halved(levels[-1][0]), halved(levels[-1][1])))
@@ -114,11 +124,13 @@ def filled(images: NDArray, known: NDArray) -> NDArray:
     guess = np.where(shares > 0, sums / np.maximum(shares, 1e-30), sums.sum() / max(shares.sum(), 1e-30))
     for sums, shares in reversed(levels):
         # A pixel that is at least half known takes nothing from the coarser level.
-        sums /= np.maximum(shares, 0.5)
-        unknown = np.maximum(1 - 2 * shares, 0, out=shares)
-        guess = add_doubled(np.zeros_like(sums), guess)
-        guess *= unknown
-        guess += sums
+        guess = entrywise(
+            lambda sums, shares, coarser: sums / np.maximum(shares, 0.5) + coarser * np.maximum(1 - 2 * shares, 0),
+            sums,
+            shares,
+            add_doubled(np.zeros(sums.shape, np.float32), guess),
+            out=sums,
+        )
     return guess
 
 
@@ -132,8 +144,8 @@ def _shrink_details(details: NDArray, variances: NDArray, strength: float) -> No
         for y in range(height):
             for x in range(width):
                 power[y, x] = detail[y, x] * detail[y, x] / variance[y, x]
-        _blur(power, spare, line)
-        _blur(spare, power, line)
+        _blur(power, spare, line, 0, height)
+        _blur(spare, power, line, 0, height)
         for y in range(height):
             for x in range(width):
                 detail[y, x] *= max(np.float32(1) - strength / (power[y, x] + np.float32(1e-20)), np.float32(0))

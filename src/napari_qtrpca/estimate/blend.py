@@ -17,6 +17,7 @@ from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.copies import without_copies
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.runtime.threads import parallel_map
+from napari_qtrpca.tensor.subspace import gram
 
 TRIAL_ENTRIES = 1 << 16
 TRIAL_SHARE = 64  # a larger problem can afford a surer trial, on one of this many of its voxels
@@ -107,16 +108,16 @@ def _risks(seen: Noisy, probe: NDArray, plain: NDArray, probed: NDArray, bands: 
 
     def by_band(estimates: NDArray) -> NDArray:
         standard = (estimates / seen.deviation).reshape(len(estimates), -1, bands, seen.values[0].size)
-        return standard.transpose(2, 0, 1, 3).reshape(bands, len(estimates), -1).astype(float)
+        return standard.transpose(2, 0, 1, 3).reshape(bands, len(estimates), -1)
 
     # A gap holds only the last estimate, which is no judge of the next.
     misfit = by_band((plain - seen.values) * (probe != 0))
-    optimism = np.einsum("bki,bi->bk", by_band(probed - plain), by_band(probe[None])[:, 0]) / PROBE
+    optimism = np.einsum("bki,bi->bk", by_band(probed - plain), by_band(probe[None])[:, 0], dtype=float) / PROBE
     # A variance that was measured a little low would speak for keeping that share of the noise.
     optimism *= (1 + VARIANCE_ERROR * optimism / misfit.shape[2]) * seen.independence**-LONG_TAILS
     # The estimate that fills the gaps holds noise too, which the probe does not reach.
     probed_share = np.mean(probe != 0, where=np.any(probe, axis=0)) if probe.any() else 1
-    return list(map(Risk, misfit @ misfit.mT, optimism / probed_share))
+    return list(map(Risk, gram(misfit), optimism / probed_share))
 
 
 def _summed(risks: list[Risk]) -> Risk:
@@ -136,6 +137,8 @@ def _trial(window: Observed, bands: int) -> tuple[list[str], list[Risk]]:
     pilots = parallel_map(lambda each: Components().denoise(each, warm.belief.mean, warm.workspace).mean, inputs)
     sizes = seen.sizes | dict(zip("YX", seen.values.shape[1:], strict=True))
     schedules = {name: passes for name in BLENDED if (passes := PRIORS[name]("fast", sizes))}
+    if MOST_UNRELATED < sizes.get("C", 1) >= 3 * warm.rank:
+        schedules.pop("planes", None)  # many bands that a few spectra explain are not unrelated
     names = list(schedules)
     totals = [Risk(np.zeros((len(names),) * 2), np.zeros(len(names)))] * bands
     for stage, share in enumerate(PASS_SHARES):

@@ -11,6 +11,7 @@ from napari_qtrpca.observation.robust import robust_variance
 from napari_qtrpca.observation.variance import variance_at
 
 ROUNDS = 6
+SETTLED = 0.02  # a change of the variance that ends them sooner
 SYSTEMATIC = 0.07  # the relative error of a variance that no amount of data takes away
 CROWDING = SYSTEMATIC**2 / 8
 FAR_OFF = 4  # times the law; texture alone seldom gives a whole bin so much
@@ -51,6 +52,9 @@ class Energies:
     def in_bins(self, array: NDArray) -> NDArray:
         """The sums (rows, BINS)."""
         return np.bincount(self.bins.ravel(), array.ravel(), BINS * len(array)).reshape(-1, BINS) + TINY
+
+    def of_rows(self, rows: NDArray) -> Self:
+        return type(self)(self.energy[rows], self.freedom[rows], self.light[rows], self.spread[rows], self.rounding)
 
     def pooled(self, factors: NDArray) -> Self:
         """All rows as one, each divided by its factor."""
@@ -119,8 +123,8 @@ def _nonnegative(columns: list[NDArray], target: NDArray, weights: NDArray) -> l
 def _refit(data: Energies, law: Law, free: tuple[str, ...], rounds: int = ROUNDS) -> Law:
     """The law with the terms `free` fitted. "bend" is a negative curvature."""
     light = np.maximum(data.light - law.offset, 0)
+    variance = law.at(data)
     for _ in range(rounds if free else 0):
-        variance = law.at(data)
         typical = _sum(variance * data.freedom) / (_sum(data.freedom) + TINY)
         weights = robust_weights(data, law, variance)
         # However many blocks share one brightness, they do not outvote the others.
@@ -140,7 +144,10 @@ def _refit(data: Energies, law: Law, free: tuple[str, ...], rounds: int = ROUNDS
         found = dict(zip(free, _nonnegative([slopes[name] for name in free], target, weights), strict=True))
         if "bend" in found:
             found["curvature"] = -found.pop("bend")
-        law = law._replace(**found)
+        law, before = law._replace(**found), variance
+        variance = law.at(data)
+        if np.all(np.abs(variance - before) < SETTLED * (before + 0.02 * typical)):
+            break
     return law
 
 
@@ -220,8 +227,14 @@ def fit_bands(data: Energies, held: Law, lowest: NDArray, may_follow_light: bool
             break
         shared = fit_law(data.pooled(factors), held, lowest.min(keepdims=True), may_follow_light)
     shared = shared.scaled(factors)
-    own = fit_law(data, held, lowest, may_follow_light)
-    return own.where(deviance(data, own) + SIGNIFICANT + 2 * np.log(rows) < deviance(data, shared), shared)
+    room = deviance(data, shared) - SIGNIFICANT - 2 * np.log(rows)
+    if not len(misfits := np.flatnonzero(room > 0)):
+        return shared
+    own = fit_law(data.of_rows(misfits), held, lowest[misfits], may_follow_light)
+    terms = np.array(np.broadcast_arrays(*shared))
+    better = deviance(data.of_rows(misfits), own) < room[misfits]
+    terms[:, misfits] = np.broadcast_arrays(*own.where(better, Law(*terms[:, misfits])))
+    return Law(*terms)
 
 
 def _band_factors(data: Energies, shared: Law) -> NDArray:

@@ -96,8 +96,7 @@ def levels_explain(sample: Observed) -> bool:
     levels = min(levels, _best(lambda scale: bounded(Logistic(scale)), step)[0])
     tie = TIE * counts.sum() + 3
     # With two levels, some gain fits any dither.
-    photons = counted(step) if quantizer.levels == 2 else min(_best(counted, step)[0], counted(step))
-    if photons < levels + tie:
+    if counted(step) < levels + tie or (quantizer.levels > 2 and _best(counted, step)[0] < levels + tie):
         return False
     if quantizer.levels == 2 or deviation < COARSE * step:
         return True

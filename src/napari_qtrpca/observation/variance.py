@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_qtrpca.observation.correlation import Correlation
+from napari_qtrpca.runtime.blocks import entrywise
 
 TERMS = "floor", "gain", "offset", "curvature"
 
@@ -83,3 +84,11 @@ class Variance:
         if not self.follows_light:
             return floor
         return variance_at(np.maximum(clean - offset, least_light, dtype=clean.dtype), floor, gain, curvature)
+
+    def at_each(self, clean: NDArray, least_light: NDArray) -> NDArray:
+        """`at` as a whole float32 array, for large ones."""
+
+        def of_block(clean: NDArray, least_light: NDArray, *terms: NDArray) -> NDArray:
+            return replace(self, **dict(zip(TERMS, terms, strict=True))).at(clean, least_light)
+
+        return entrywise(of_block, clean, least_light, *(getattr(self, name) for name in TERMS))

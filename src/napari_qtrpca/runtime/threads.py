@@ -106,6 +106,8 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     pending = iter(queue)
     cancel = _share.cancel
     count = min(_share.threads, len(queue))
+    if len(queue) == 1 and not (cancel and cancel.is_set()):
+        return [function(queue[0][1])]
 
     def drain() -> None:
         before = _share.threads, _share.cancel

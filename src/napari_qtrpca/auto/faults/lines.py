@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter, percentile_filter
 
-from napari_qtrpca.auto.faults.neighbours import less_planes_around
+from napari_qtrpca.auto.faults.neighbours import less_median_of, planes_around
 from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters, robust_variance
+from napari_qtrpca.runtime.threads import parallel_map
 
 SHORTEST_LINE = 16
 LINE_SAMPLES = 128
 PARTS = 4
 WINDOW, MOVING_WINDOW = 7, 13  # lines in the running median, of which under half may be stripes
 SIGNIFICANT, CLEAR = 4.0, 7.0
+HINT = 0.75 * CLEAR  # what a clear stripe shows at least in the plain means of the lines
 COMPANY = 0.005  # of the lines
 TOGETHER = 32  # planes that predict each other
 POOLED = 4
@@ -132,14 +134,25 @@ class _Lines(NamedTuple):
         return even & (self.unevenness[planes, lines] < (EVEN * height) ** 2)
 
 
+def _hint_at_stripes(steps: NDArray, window: int, least_error: NDArray) -> bool:
+    """Whether the plain mean of any line stands out. That is far quicker to tell than a robust one."""
+    entries = steps.shape[2]
+    means = steps @ np.full(entries, 1 / entries, np.float32)
+    scatter = quantile(np.einsum("pli,pli->pl", steps, steps) / entries - means * means, 0.25, 1).clip(0)
+    error = np.maximum(least_error, np.sqrt(np.minimum(scatter / (2 * entries), (2 * least_error) ** 2)))
+    return bool(np.any(np.abs(_less_median(_profiles(means), window)) > HINT * error[:, None]))
+
+
 def _found_in(steps: NDArray, filters: NDArray | None, window: int, least_error: NDArray) -> NDArray:
     """The stripes (planes, lines) behind `steps`, in each plane alone or as `filters` across the planes show them.
 
     A stripe shows in the planes that it helps to predict too, so each round takes the clearest one of each line.
     """
-    own_steps = _midmean(steps)
-    lines = _Lines.of(steps if filters is None else np.tensordot(filters, steps, 1), least_error)
-    offsets = np.zeros(lines.error.shape, np.float32)
+    filtered = steps if filters is None else np.tensordot(filters, steps, 1)
+    offsets = np.zeros((len(steps), steps.shape[1] + 1), np.float32)
+    if not _hint_at_stripes(filtered, window, least_error):
+        return offsets
+    own_steps, lines = _midmean(steps), _Lines.of(filtered, least_error)
     for _ in range(ROUNDS_ALONE if filters is None else MOST_ROUNDS):
         mean = lines.profiles.mean(axis=2)
         size = _less_median(mean, window)
@@ -206,17 +219,17 @@ def stripes(values: NDArray, present: NDArray, axis: int, sizes: dict[str, int],
         bands = len(values)  # a sample of independent bands, whose planes are in another order
     frames = steps.reshape(-1, bands, *steps.shape[1:])
     error = deviation.reshape(-1, bands).mean(axis=0) / np.sqrt(steps.shape[2] * len(frames))
-    still = frames.mean(axis=0)
+    still = frames.mean(axis=0) if len(frames) > 1 else steps
     offsets = np.zeros((bands, values.shape[3 - axis]), np.float32)
     count = -(-bands // TOGETHER)
-    for first in range(count):
-        offsets[first::count] = _of_each_band(still[first::count], error[first::count])
+    groups = [slice(first, None, count) for first in range(count)]
+    parallel_map(lambda group: np.copyto(offsets[group], _of_each_band(still[group], error[group])), groups)
     if bands > 1:
         offsets += _of_all_bands(still - np.diff(offsets)[..., None], error)
     offsets = np.tile(offsets, (len(frames), 1))
     if len(frames) >= FEWEST_FRAMES and axis == 2:
         shape = tuple(size for name, size in sizes.items() if name != "C")
-        changes = less_planes_around(np.ascontiguousarray(frames), shape).reshape(steps.shape)
+        changes = less_median_of(np.ascontiguousarray(frames), planes_around(shape)).reshape(steps.shape)
         # The running median hides small changes, so only their size in the data counts as their error.
         offsets += _found_in(changes, None, MOVING_WINDOW, 1.3 * deviation / np.sqrt(steps.shape[2]))
     return offsets if offsets.any() else None

@@ -30,13 +30,8 @@ def _sorted4(a: float, b: float, c: float, d: float) -> tuple[float, float, floa
 @kernel
 def _less_median_of_five(start: int, stop: int, planes: NDArray, around: NDArray, out: NDArray) -> None:
     for plane in range(start, stop):
-        a, b, d, e = (
-            planes[around[plane, 0]],
-            planes[around[plane, 1]],
-            planes[around[plane, 2]],
-            planes[around[plane, 3]],
-        )
-        own, row = planes[plane], out[plane]
+        a, b, own = planes[around[plane, 0]], planes[around[plane, 1]], planes[around[plane, 2]]
+        d, e, row = planes[around[plane, 3]], planes[around[plane, 4]], out[plane]
         for i in range(len(row)):
             _, low, high, _ = _sorted4(a[i], b[i], d[i], e[i])
             row[i] = own[i] - min(max(own[i], low), high)
@@ -55,13 +50,17 @@ def planes_at(shape: tuple[int, ...], shifts: NDArray, window: int = 0) -> NDArr
     return np.ascontiguousarray(np.moveaxis(numbers, axis + 1, -1)).reshape(np.prod(shape), len(shifts))
 
 
-def less_planes_around(stack: NDArray, shape: tuple[int, ...], gap: int = 1) -> NDArray:
-    """(planes, ...) less the running median of five planes `gap` apart. `shape` is that of the tube axes."""
-    out = np.empty_like(stack)
+def planes_around(shape: tuple[int, ...], gap: int = 1) -> NDArray:
+    """For each flat plane, the five that lie `gap` apart around it. `shape` is that of the tube axes."""
+    return planes_at(shape, gap * np.arange(-2, 3), 5 * gap)
+
+
+def less_median_of(stack: NDArray, fives: NDArray) -> NDArray:
+    """The middle one of each five of (planes, ...), less their median."""
     flat = stack.reshape(len(stack), -1)
-    around = planes_at(shape, gap * np.array([-2, -1, 1, 2]), 5 * gap)
-    over_range(_less_median_of_five, len(stack), BLOCK // flat.shape[1], flat, around, out.reshape(flat.shape))
-    return out
+    out = np.empty((len(fives), flat.shape[1]), stack.dtype)
+    over_range(_less_median_of_five, len(fives), BLOCK // flat.shape[1], flat, fives, out)
+    return out.reshape(-1, *stack.shape[1:])
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_qtrpca.auto.faults.neighbours import less_planes_around
+from napari_qtrpca.auto.faults.neighbours import less_median_of, planes_around
 from napari_qtrpca.observation.robust import median, quantile
 
 FEWEST_PLANES = 5  # that make a spectrum, which can vouch for a small object
@@ -44,7 +44,7 @@ def hot_pixels(values: NDArray, variance: NDArray) -> NDArray:
     # The median of the rows' medians is as blind to a small cluster as that of the whole window, and far quicker.
     ground = mean
     for _ in range(2):
-        ground = np.ascontiguousarray((ground - less_planes_around(ground, ground.shape[:1])).T)
+        ground = np.ascontiguousarray((ground - less_median_of(ground, planes_around(ground.shape[:1]))).T)
     excess = mean - ground
     # A sharp scene has details of one pixel at every size, and a hot pixel is far beyond them all.
     least = np.maximum(2 * deviation, BEYOND_THE_SCENE * quantile(np.abs(excess), 0.99))

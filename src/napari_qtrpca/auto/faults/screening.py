@@ -15,6 +15,7 @@ from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.gaps import filled_across
 from napari_qtrpca.observation.robust import quantile
 from napari_qtrpca.observation.variance import TERMS, Variance
+from napari_qtrpca.runtime.blocks import entrywise
 from napari_qtrpca.runtime.threads import parallel_map
 
 FIRST_RATE = 1e-3
@@ -69,6 +70,10 @@ class Tile:
     stripes: NDArray | None = None
     patterned: bool = False
     detail: NDArray | None = None
+
+    @property
+    def gap_share(self) -> float:
+        return np.count_nonzero(self.states >= GAP) / self.states.size
 
     def variance_at(self, clean: NDArray) -> NDArray:
         return self.noise.at(clean, self.dark)
@@ -136,26 +141,28 @@ def _filled(data: NDArray, states: NDArray) -> NDArray:
 
 
 def _destriped(tile: Tile, values: NDArray, deviation: NDArray) -> tuple[Tile, NDArray]:
-    total, present = None, np.mean(tile.states < GAP, axis=0) > WELL_MEASURED
+    total, present = None, np.ones(values.shape[1:], bool)
+    if tile.gap_share:
+        present = np.sum(tile.states < GAP, axis=0, dtype=np.int32) > WELL_MEASURED * len(values)
     for axis in (1, 2) if "stripes" in tile.wanted.kinds else ():
         offsets = lines.stripes(values, present, axis, tile.sizes, deviation)
         if offsets is not None:
             offsets *= tile.testable[:, None] & (present.sum(axis=axis - 1) >= lines.SHORTEST_LINE)
-            offsets = np.expand_dims(offsets, axis) * (tile.states < GAP)
-            values = values - offsets
-            total = offsets if total is None else total + offsets
+            offsets = entrywise(lambda line, state: line * (state < GAP), np.expand_dims(offsets, axis), tile.states)
+            values = entrywise(np.subtract, values, offsets)
+            total = offsets if total is None else entrywise(np.add, total, offsets, out=total)
     if total is None:
         return tile, values
-    return replace(tile, data=tile.data - total, stripes=total), _filled(values, tile.states)
+    return replace(tile, data=entrywise(np.subtract, tile.data, total), stripes=total), _filled(values, tile.states)
 
 
-def _faulty(tile: Tile, view: spikes.View, variance: NDArray, share: float) -> tuple[NDArray, NDArray]:
+def _faulty(tile: Tile, values: NDArray, view: spikes.View, variance: NDArray, share: float) -> tuple[NDArray, NDArray]:
     """The places (count, 3) of the spikes at the tile's rate, and of the suspects that are real."""
     clean = entries.weigh(tile.data, tile.states, view.mean, view.detail, tile.mixture()).clean
-    suspects = np.argwhere((clean < 0.5) & (tile.states < GAP))
+    suspects = np.transpose(np.unravel_index(np.flatnonzero((clean < 0.5) & (tile.states < GAP)), clean.shape)).copy()
     present = tile.states.min(axis=0) < GAP
     real = spikes.real_among(suspects, view, variance, present, tile.sizes, tile.wanted.widest_spike, share)
-    real |= spikes.foretold(suspects, view.mean + view.residual, view.residual) if share <= spikes.COMMON else False
+    real |= spikes.foretold(suspects, values, view.residual) if share <= spikes.COMMON else False
     return suspects[~real], suspects[real]
 
 
@@ -170,13 +177,13 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
         if share > spikes.COMMON:
             # The roughest neighbourhoods are then those of other spikes.
             np.minimum(view.detail, np.quantile(view.detail, ROUGHEST, axis=(1, 2), keepdims=True), out=view.detail)
-        faulty, real = _faulty(widened, view, variance, share)
+        faulty, real = _faulty(widened, values, view, variance, share)
         if guess is values and len(faulty) >= FEWEST_GROSS:
             # The tails of real detail pass for small spikes, so only gross ones can vouch for a higher rate.
             gross = min(len(faulty) / values.size, entries.COMMONEST)
             widened = replace(widened, rate=gross, most_rate=min(FAINT_FOR_EACH_GROSS * gross, entries.COMMONEST))
             widened = widened.with_rate(view.mean, view.detail, EM_STEPS)
-            faulty, real = _faulty(widened, view, variance, gross)
+            faulty, real = _faulty(widened, values, view, variance, gross)
         view.detail[*real.T] = np.abs(view.residual[*real.T]) + np.abs(view.spatial[*real.T])
         view.detail[*faulty.T] = 0
         guess = values.copy()
@@ -197,8 +204,7 @@ def screen(tile: Tile) -> Screened:
     deviation = np.sqrt(tile.variance_at(tile.data[:, ::3].mean(axis=(1, 2), keepdims=True))).ravel()
     tile = replace(tile, states=_exact_states(tile, deviation))
     tile, values = _destriped(tile, _filled(tile.data, tile.states), deviation)
-    variance = np.empty_like(values)
-    variance[:] = tile.variance_at(pyramid.blurred(values) if tile.noise.follows_light else values)
+    variance = tile.noise.at_each(pyramid.blurred(values) if tile.noise.follows_light else values, tile.dark)
     if tile.wanted.kinds and (hot := pixels.hot_pixels(values, variance)).any():
         state = np.uint8(HOT_PIXEL if "hot-pixels" in tile.wanted.kinds else SPARED)
         states = np.where(hot & tile.testable[:, None, None] & (tile.states < GAP), state, tile.states)

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from napari_qtrpca.auto.faults.neighbours import Detail, less_neighbours, less_planes_around, planes_at
+from napari_qtrpca.auto.faults.neighbours import Detail, less_median_of, less_neighbours, planes_around, planes_at
 from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, median, quantile, residual_filters, robust_variance
+from napari_qtrpca.runtime.blocks import entrywise
 from napari_qtrpca.runtime.compilation import inlined, kernel
-from napari_qtrpca.runtime.threads import blockwise, over_range
+from napari_qtrpca.runtime.threads import BLOCK, blockwise, over_range, parallel_map, spans
 
 FEWEST_PLANES = 5
 FEWEST_FOR_WIDE_RUNS = 40
@@ -76,40 +77,63 @@ def _raised_to_typical(found: Detail, variance: NDArray) -> NDArray:
     return typical
 
 
+def _ordered(planes: NDArray) -> list[NDArray]:
+    """A few planes, sorted at each pixel. Swapping whole planes is quicker than a sort for each pixel."""
+    ordered = list(planes)
+    for turn in range(len(ordered)):
+        for n in range(turn % 2, len(ordered) - 1, 2):
+            ordered[n : n + 2] = np.minimum(*ordered[n : n + 2]), np.maximum(*ordered[n : n + 2])
+    return ordered
+
+
 def _shared_by_planes(residual: NDArray, variance: NDArray) -> NDArray:
     """How far each pixel (Y, X) stands out in most of its planes."""
     some = slice(None, None, -(-len(residual) // PLANES_OF_A_PIXEL))
-    excess = np.abs(residual[some]) - np.sqrt(variance[some])
-    rank = (len(excess) - 1) // 4
-    shared = np.sort(excess, axis=0)[rank]
-    return np.maximum(shared, np.abs(median(residual[some], axis=0))) if len(excess) >= FEWEST_PLANES else shared
+    residual, variance = residual[some], variance[some]
+
+    def of_rows(rows: slice) -> NDArray:
+        shared = _ordered(np.abs(residual[:, rows]) - np.sqrt(variance[:, rows]))[(len(residual) - 1) // 4]
+        if len(residual) < FEWEST_PLANES:
+            return shared
+        ordered = _ordered(residual[:, rows])
+        return np.maximum(shared, np.abs(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2)
+
+    return np.concatenate(parallel_map(of_rows, spans(residual.shape[1], BLOCK // 4 // residual.shape[2])))
 
 
 def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[int, ...]) -> View:
     """The neighbours come from an earlier `guess`. `shape` is that of the tube axes."""
     found = less_neighbours(values, guess, variance)
-    spatial, local_scale = found.residual.copy(), found.scale.copy()
-    largest = 3 * (np.sqrt(variance) + _raised_to_typical(found, variance))
-    if len(values) > 1:
-        np.maximum(found.scale, WHOLE_PIXEL * _shared_by_planes(spatial, variance), out=found.scale)
-
-    def local_size(residual: NDArray) -> NDArray:
-        return pyramid.blurred(pyramid.blurred(np.minimum(np.abs(residual), largest)))
-
+    spatial = entrywise(np.positive, found.residual)
+    shared = WHOLE_PIXEL * _shared_by_planes(spatial, variance) if len(values) > 1 else np.float32(0)
     # The rows of a table say little of each other, so its spectra get a closer look.
     wide = range(2, WIDE_GAP + 1) if min(values.shape[1:]) == 1 else [WIDE_GAP]
     gaps = [1] * (max(shape) >= FEWEST_PLANES) + [*wide] * (max(shape) >= FEWEST_FOR_WIDE_RUNS)
+    neighbours = [planes_around(shape, gap) for gap in gaps]
     has_neighbours = values[0].size > 1
-    worth_using = PREDICTS * local_size(spatial) if gaps and has_neighbours else np.inf
-    for gap in gaps:
-        around = less_planes_around(guess, shape, gap)
-        other = less_neighbours(around if guess is values else around + (values - guess), around, variance)
-        _raised_to_typical(other, variance)
-        # Where the planes around predict no better than the pixels around, as behind motion, they add false alarms.
-        np.maximum(other.scale, local_scale, out=other.scale, where=local_size(other.residual) > worth_using)
-        blockwise(_keep_clearer, (*found, spatial if has_neighbours else other.residual, *other, variance))
-        del around, other
-    return View(values - found.residual, *found, spatial)
+
+    def look_across(some: slice) -> None:
+        own, noise = Detail(found.residual[some], found.scale[some]), variance[some]
+        local_scale, typical = own.scale.copy() if gaps else own.scale, _raised_to_typical(own, noise)
+        np.maximum(own.scale, shared, out=own.scale)
+        if not gaps:
+            return
+        largest = 3 * (np.sqrt(noise) + typical)
+
+        def local_size(residual: NDArray) -> NDArray:
+            return pyramid.blurred(pyramid.blurred(np.minimum(np.abs(residual), largest)))
+
+        worth_using = PREDICTS * local_size(spatial[some]) if has_neighbours else np.inf
+        for planes in neighbours:
+            around = less_median_of(guess, planes[some])
+            other = less_neighbours(around if guess is values else around + (values[some] - guess[some]), around, noise)
+            _raised_to_typical(other, noise)
+            # Where the planes around predict no better than the pixels, as behind motion, they add false alarms.
+            np.maximum(other.scale, local_scale * (local_size(other.residual) > worth_using), out=other.scale)
+            blockwise(_keep_clearer, (*own, spatial[some] if has_neighbours else other.residual, *other, noise))
+
+    parallel_map(look_across, spans(len(values), 2 * BLOCK // values[0].size))
+    return View(entrywise(np.subtract, values, found.residual), *found, spatial)
 
 
 @inlined

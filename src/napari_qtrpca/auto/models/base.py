@@ -62,8 +62,8 @@ class Model(Protocol):
         """The share of corrupted entries, as learned so far."""
 
     @property
-    def complete(self) -> bool:
-        """Whether every entry says something of the scene."""
+    def steady(self) -> bool:
+        """Whether the pseudo-observations hardly change from pass to pass, as they do in gaps and behind levels."""
 
     def screened(self) -> tuple[Self, NDArray]:
         """The model with the faults that show without an estimate, and each entry's value without them."""

@@ -83,7 +83,7 @@ class LevelModel:
     patterns: NDArray
     mixture: Mixture
     bounds: tuple[float, float]
-    linear = False
+    linear = steady = False
     origin = 0.0
 
     @classmethod
@@ -99,10 +99,6 @@ class LevelModel:
     @property
     def outlier_rate(self) -> float:
         return float(1 - self.mixture.shares[0])
-
-    @property
-    def complete(self) -> bool:
-        return self.observed.known is None
 
     def as_values(self) -> Observed | None:
         """The tile as unquantized data, if so many levels or repeats pin every clean value down closely.
@@ -196,7 +192,7 @@ class LevelModel:
         )
         missed = clustered(self.patterns, self.mixture.tables.values, belief.mean, self.outlier_rate)
         score[missed] = self.mixture.tables.values[self.patterns[missed]]
-        present = None if self.complete else np.max(self.observed.known_planes, axis=0)
+        present = None if self.observed.known is None else np.max(self.observed.known_planes, axis=0)
         return as_noisy(
             self.observed, score, np.multiply(variance, scale[:, None, None] ** -2, out=information), present
         )

@@ -28,9 +28,11 @@ from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.observed import Observed
 from napari_qtrpca.observation.robust import robust_variance
+from napari_qtrpca.runtime.blocks import entrywise
 
 DARKEST = 0.2  # of a plane's mean light, and at most one photon: the variance of darker entries is taken there
 FEW_PHOTONS = 9  # with fewer, an entry says too little of its own variance
+FEW_GAPS = 1e-3  # a share that is too small to move the spectra
 RESOLUTION = 1e-7  # of float32
 SATURATED = 0.5  # the local share of clipped entries at which the clean value is past the limit
 STATE_NAMES: dict[int, FaultKind] = {HOT_PIXEL: "hot-pixels", DEAD_LINE: "dead-lines", STUCK: "stuck-values"}
@@ -89,8 +91,8 @@ class ValueModel:
         return self.tile.rate + float(np.mean(self.tile.states >= HOT_PIXEL))
 
     @property
-    def complete(self) -> bool:
-        return bool(self.tile.states.max() < GAP)
+    def steady(self) -> bool:
+        return self.tile.gap_share < FEW_GAPS
 
     def screened(self) -> tuple[Self, NDArray]:
         tile, guess = screen(self.tile)
@@ -135,8 +137,8 @@ class ValueModel:
 
     def pseudo_observations(self, belief: Belief) -> Noisy:
         step, variance, _ = self._weighed(belief)
-        step += belief.mean
-        present = None if self.complete else np.min(self.tile.states, axis=0) < GAP
+        entrywise(np.add, step, belief.mean, out=step)
+        present = None if not self.tile.gap_share else np.min(self.tile.states, axis=0) < GAP
         return as_noisy(
             self.observed, step, variance if self.tile.noise.follows_light else variance[:, :1, :1].copy(), present
         )
@@ -156,8 +158,8 @@ class ValueModel:
         tile, states = self.tile, self.tile.states
         step, variance, clean = self._weighed(Belief(belief.mean, belief.variance * (tile.detail is None)))
         missed = regained(step, variance, tile.noise, tile.sizes)
-        low_rank = belief.mean + missed
-        step -= missed
+        entrywise(np.subtract, step, missed, out=step)
+        low_rank = entrywise(np.add, belief.mean, missed, out=missed)
         keep_flux(
             low_rank,
             step,
@@ -169,17 +171,19 @@ class ValueModel:
             np.maximum(low_rank, tile.data, out=low_rank, where=clipped & (pyramid.blurred(clipped) > SATURATED))
         low_rank.clip(*self.bounds, out=low_rank)
 
-        sparse = np.subtract(tile.data, low_rank, out=np.zeros_like(low_rank), where=outlier)
-        kinds = KINDS_OF_STATES[states]
+        sparse = np.subtract(tile.data, low_rank, out=np.zeros(low_rank.shape, np.float32), where=outlier)
+        kinds = entrywise(KINDS_OF_STATES.take, states, dtype=np.uint8)
         if tile.stripes is not None:
             striped = (tile.stripes != 0) & (states != SPARED)
             np.add(sparse, tile.stripes, out=sparse, where=striped)
             clean[striped] = 0
             kinds[striped & ~outlier] = FAULT_KINDS.index("stripes")
-        low_rank = np.add(low_rank, self.origin, dtype=self.observed.data.dtype)
-        np.maximum(low_rank, self.bounds[0] + self.origin, out=low_rank)  # the bound was rounded to float32
+        dtype, lowest = self.observed.data.dtype, self.bounds[0] + self.origin  # the bound was rounded to float32
+        low_rank = entrywise(
+            lambda clean: np.maximum(np.add(clean, self.origin, dtype=dtype), lowest), low_rank, dtype=dtype
+        )
         np.copyto(low_rank, self.observed.mean.reshape(low_rank.shape), where=(states == BLANK) | (states == SPARED))
-        misfit = np.divide(step, np.sqrt(variance, out=variance), out=step)
+        misfit = entrywise(lambda left, noise: left / np.sqrt(noise), step, variance, out=step)
         unknown = (outlier | (states == GAP) | (clipped & (low_rank >= self.observed.limits[1]))) & (states != SPARED)
         return Decomposition(
             low_rank, sparse, np.subtract(1, clean, out=clean), misfit, kinds, unknown, states == BLANK

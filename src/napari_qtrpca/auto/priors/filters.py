@@ -35,17 +35,17 @@ def _moving(rule: int, strength: float, span: int, rows: int, frames: int, slack
     return Filter(rule, strength, search, 16 if rule == THRESHOLD else 32, 3, span, slack=slack)
 
 
-_FIRST_MOVING = (_moving(THRESHOLD, 7, span=4, rows=2, frames=8),) * 2
-_LONG = _moving(COVARIANCE, 0.7, span=6, rows=4, frames=2)._replace(stride=4)
-_SHORT = _moving(COVARIANCE, 1.05, span=2, rows=2, frames=12, slack=0.015)
+_FIRST_MOVING = (_moving(THRESHOLD, 6.3, span=4, rows=2, frames=8),) * 2
+_LONG = _moving(COVARIANCE, 0.55, span=6, rows=4, frames=2)._replace(stride=4)
+_SHORT = _moving(COVARIANCE, 0.8, span=2, rows=2, frames=12, slack=0.015)
 _COARSE_MOVING = _moving(COVARIANCE, 0.6, span=5, rows=3, frames=4, slack=0.015)._replace(group_size=16, stride=4)
 MOVIE: Passes = {
     "trial": [],
-    "fast": [_FIRST_MOVING, (_LONG._replace(stride=3),)],
+    "fast": [_FIRST_MOVING, (_SHORT,)],
     "balanced": [_FIRST_MOVING, (_LONG,), (_SHORT, _COARSE_MOVING)],
     "best": [
-        (_moving(THRESHOLD, 7, span=4, rows=3, frames=8)._replace(frame_stride=2), _FIRST_MOVING[1]),
-        (_moving(COVARIANCE, 0.7, span=6, rows=4, frames=6)._replace(frame_stride=2),),
-        (_moving(COVARIANCE, 1.05, span=2, rows=3, frames=12, slack=0.015)._replace(frame_stride=1), _COARSE_MOVING),
+        (_moving(THRESHOLD, 6.3, span=4, rows=3, frames=8)._replace(frame_stride=2), _FIRST_MOVING[1]),
+        (_moving(COVARIANCE, 0.55, span=6, rows=4, frames=6)._replace(frame_stride=2),),
+        (_moving(COVARIANCE, 0.8, span=2, rows=3, frames=12, slack=0.015)._replace(frame_stride=1), _COARSE_MOVING),
     ],
 }

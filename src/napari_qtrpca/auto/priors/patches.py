@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,9 @@ from napari_qtrpca.denoise import multiscale, pyramid
 from napari_qtrpca.denoise.curves import SHORTEST_CURVE, denoise_curves
 from napari_qtrpca.denoise.noisy import Filtered, Noisy
 from napari_qtrpca.denoise.patches import SMALLEST_SIDE, Filter
-from napari_qtrpca.denoise.spectra import leading_spectra, noise_inflation
+from napari_qtrpca.denoise.spectra import Spectra, leading_spectra, noise_inflation
 from napari_qtrpca.options import option, options
+from napari_qtrpca.runtime.blocks import entrywise
 from napari_qtrpca.runtime.threads import spans
 from napari_qtrpca.tensor.subspace import product
 
@@ -25,9 +27,9 @@ FILTERS_HELP = "How groups of patches are filtered at each scale, from the fines
 
 
 def _mean_spectrum(noisy: NDArray, variance: NDArray, deviation: NDArray) -> Filtered:
-    """Of planes that were divided by their `deviation`, as (planes, 1, 1). A long one is denoised as a curve."""
+    """As (planes, 1, 1), and like the `variance` in units of the `deviation`. A long one is denoised as a curve."""
     precision = 1 / np.broadcast_to(variance.mean(axis=0), noisy.shape[1:]).ravel()
-    centre = noisy.reshape(len(noisy), -1) @ (precision / precision.sum())
+    centre = noisy.reshape(len(noisy), -1) @ (precision / precision.sum()) / deviation
     if len(noisy) < SHORTEST_CURVE:
         return Filtered(centre[:, None, None], np.ones((), np.float32))
     error = variance.mean(axis=(1, 2)) / noisy[0].size * deviation**2
@@ -41,6 +43,28 @@ def _leverage_of_spectra(maps: NDArray, noise_left: NDArray) -> NDArray:
     return np.tensordot(noise_left.T, squares / (squares.mean(axis=(1, 2), keepdims=True) + 1e-30), 1)
 
 
+def _standardized(seen: Noisy, deviation: NDArray, centre: NDArray) -> NDArray:
+    return seen.whitened_along_c(
+        entrywise(lambda values, unit, mean: values / unit - mean, seen.values, deviation, centre)
+    )
+
+
+class _Subspace(NamedTuple):
+    """The mean and the leading spectra of planes that were divided by their `deviation`."""
+
+    deviation: NDArray
+    centre: Filtered
+    spectra: Spectra
+
+    @classmethod
+    def of(cls, seen: Noisy, start: NDArray | None) -> Self:
+        deviation = seen.deviation
+        variance = entrywise(np.divide, seen.variance, deviation**2)
+        centre = _mean_spectrum(seen.values, variance, deviation.ravel())
+        standard = replace(seen, values=_standardized(seen, deviation, centre.mean), variance=variance)
+        return cls(deviation, centre, leading_spectra(standard, start))
+
+
 @options
 class Components(Prior):
     """A few spectral components, each an image whose patches resemble their neighbours."""
@@ -49,42 +73,39 @@ class Components(Prior):
 
     def denoise(self, seen: Noisy, pilot: NDArray, workspace: object) -> Estimate:
         bands, height, width = seen.values.shape
-        deviation = seen.deviation
-        variance = seen.variance / deviation**2
-        noisy = seen.values / deviation
-        centre, centre_left = _mean_spectrum(noisy, variance, deviation.ravel())
-        noisy -= centre
-        noisy = seen.whitened_along_c(noisy)
-        spectra = leading_spectra(
-            replace(seen, values=noisy, variance=variance), workspace if isinstance(workspace, np.ndarray) else None
-        )
-        basis = spectra.basis
+        known = workspace if isinstance(workspace, _Subspace) else None
+        subspace = known if known and seen.settled else _Subspace.of(seen, known and known.spectra.basis)
+        deviation, (centre, centre_left), spectra = subspace
+        noisy, basis = _standardized(seen, deviation, centre), spectra.basis
         shape = basis.shape[1], height, width
 
         components = product(basis.T, noisy.reshape(bands, -1)).reshape(shape)
-        spread = product((basis * basis).T * np.float32(spectra.excess), variance.reshape(bands, -1))
-        spread = np.broadcast_to(spread, (len(spread), height * width)).copy().reshape(shape)
+        shares = np.square(basis / deviation[:, 0]).T * np.float32(spectra.excess)
+        spread = product(shares, seen.variance.reshape(bands, -1)).reshape(-1, *seen.variance.shape[1:])
         pixels = height * width if seen.present is None else max(int(np.count_nonzero(seen.present)), 1)
-        power = np.einsum("kyx,kyx->k", components, components / spread) / pixels
-        spread *= noise_inflation(power, bands / (pixels * seen.independence))[:, None, None].astype(np.float32)
+        power = multiscale.power(components, spread) * (height * width / pixels)
+        inflation = noise_inflation(power, bands / (pixels * seen.independence)).astype(np.float32)
+        spread = entrywise(np.multiply, np.broadcast_to(spread, shape), inflation)
         guess = components
         if self.filters:
             analysis = seen.whitened_along_c(basis)
-            guess = product((analysis / deviation[:, 0]).T, pilot.reshape(bands, -1)) - analysis.T @ centre[:, 0]
-            guess = guess.reshape(shape)
-        components, gains = multiscale.denoise_components(components, guess, spread, seen.spatial, self.filters, bands)
+            guess = product((analysis / deviation[:, 0]).T, pilot.reshape(bands, -1)).reshape(shape)
+            entrywise(np.subtract, guess, np.tensordot(analysis.T, centre, 1), out=guess)
+        components, gains = multiscale.denoise_components(
+            components, guess, spread, seen.spatial, self.filters, bands, bool(self.filters)
+        )
         synthesis = seen.whitened_along_c(basis, 0.5) * deviation[:, 0]
         mean = product(synthesis, components.reshape(len(components), -1), noisy.reshape(bands, -1)).reshape(
             noisy.shape
         )
-        mean += centre * deviation
+        entrywise(np.add, mean, centre * deviation, out=mean)
         leverage: float | NDArray = 1.0
         if self.filters:
-            own = variance if variance[0].size == 1 else pyramid.halved(variance)
+            own = pyramid.halved(seen.variance) / deviation**2
             leverage = np.tensordot(np.square(synthesis / deviation[:, 0]), gains * pyramid.halved(spread), 1) / own
             fitted = centre_left + _leverage_of_spectra(components[: spectra.rank], spectra.noise_left)
             leverage += fitted / np.float32(pixels * seen.independence)
-        return Estimate(mean, leverage, bool(self.filters), spectra.values, spectra.rank, basis)
+        return Estimate(mean, leverage, bool(self.filters), spectra.values, spectra.rank, subspace)
 
 
 @options
