@@ -16,7 +16,7 @@ from napari_qtrpca.tensor.cosines import cosines
 SMALLEST_SIDE = 12
 STRIP_ROWS = 48
 STRIP_FRAMES = 36
-GUIDES = 3
+GUIDES = 2
 TAPER = 2.0  # of the Kaiser window under which large patches are averaged
 # Powers of the noise's redundancy, by which the strength of a threshold and of a Wiener filter grow.
 REDUNDANT_THRESHOLD, REDUNDANT_WIENER = 0.35, 0.75

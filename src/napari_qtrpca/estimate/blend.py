@@ -29,12 +29,12 @@ CAUTION = 1.15  # real noise has more slow variation than its fine detail shows
 KEEPS_MOST = 0.3  # of the noise
 MOST_UNRELATED, FEWEST_A_BAND = 8, 4000  # channels, and entries
 # Space-time groups gain far more than others from the passes and the room of a real run, even if they lose the trial.
-FULL_SEARCH, UNSEEN = 2.0, 0.75  # a factor on their weight, and an addition to it
+UNSEEN = 1.0  # is added to their weight
 DOUBT = 0.6  # added to the weight of the best of the `GROUPS`, for each neighbour that shares the noise
 GROUPS = "patches", "planes", "space-time"
 CHEAP = "smooth", "texture", "none"
 LATE = "patches", "space-time"  # their first pass says little of their last
-PASS_SHARES = 1.0, 3.0  # the second pass stands for all the later ones
+PASS_SHARES = 1.0, 6.0  # the second pass stands for all the later ones
 HOPELESS = 0.02  # a weight at which a prior leaves the trial
 WORTH_ITS_TIME = 0.015  # the share of the error that a prior must take away to be kept
 
@@ -165,8 +165,7 @@ def _weights(names: list[str], risk: Risk, redundancy: float) -> NDArray:
         groups = np.isin(names, GROUPS)
         favoured = weights * groups if weights[groups].any() else risk.best(groups)
         weights[np.argmax(favoured)] += DOUBT * (redundancy - 1)
-        moving = np.array(names) == "space-time"
-        weights[moving] = FULL_SEARCH * weights[moving] + UNSEEN * weights.sum()
+        weights[np.array(names) == "space-time"] += UNSEEN * weights.sum()
     return weights / weights.sum()
 
 

@@ -13,14 +13,14 @@ Passes = dict[Effort, list[tuple[Filter, ...]]]
 
 _LARGE = Search(side=8, span=1, border=0, rows=16, runs=2, frames=0)
 _SMALL = Search(side=4, span=1, border=1, rows=12, runs=2, frames=0)
-_FIRST = Filter(THRESHOLD, 7.5, _LARGE, group_size=16, stride=4, slack=0.05), Filter(THRESHOLD, 6, _SMALL)
-_WIDE = Filter(COVARIANCE, 0.6, _LARGE, stride=5, slack=0.02)
+_FIRST = Filter(THRESHOLD, 7.5, _LARGE, group_size=16, stride=4, slack=0.05), *[Filter(THRESHOLD, 7.5, _SMALL)] * 2
+_WIDE = Filter(COVARIANCE, 0.68, _LARGE, stride=5, slack=0.02)
 _FINE = Filter(COVARIANCE, 0.7, _SMALL)
 _COARSE = _FINE._replace(group_size=16)
 IMAGE: Passes = {
     "trial": [],
-    "fast": [_FIRST, (_FINE,)],
-    "balanced": [_FIRST, (_WIDE, _FINE), (_FINE, *[_COARSE] * 3)],
+    "fast": [_FIRST[:2], (_FINE,)],
+    "balanced": [_FIRST, (_WIDE, _FINE, _COARSE), (_FINE, *[_COARSE] * 3)],
     "best": [
         (_FIRST[0]._replace(group_size=32, stride=3), *[_FIRST[1]] * 3),
         (_WIDE._replace(stride=3), *[_FINE] * 3),
