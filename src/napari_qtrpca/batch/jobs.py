@@ -56,8 +56,9 @@ class Job:
         if report.stop == Stop.CANCELLED:
             return None
         written, warnings = (*files.parts.values(), files.report), (*report.warnings, *warnings_about(report, files))
-        status = "done" if worked else "skipped"
-        return Outcome(problem.path, status, written, report, position=problem.position, warnings=warnings)
+        return Outcome(
+            problem.path, "done" if worked else "skipped", written, report, position=problem.position, warnings=warnings
+        )
 
 
 def _on_a_worker(job: Job) -> Outcome | None:

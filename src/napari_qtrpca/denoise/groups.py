@@ -239,17 +239,17 @@ def _gather(
 ) -> Scalar:
     """Store each patch times `factor`, and give the sum of their first vectors."""
     row, summed = len(corners) * LANES, splat(0.0)
-    factor = factor if blocks == 1 else np.float32(0.5) * factor
+    scale = splat(factor) * (1.0 if blocks == 1 else 0.5)
     for n in range(len(corners)):
         at, to = corners[n] + offset, start + n * LANES
-        a = load_patch(image, at, stride) * factor
+        a = load_patch(image, at, stride) * scale
         if blocks == 1:
             store(buffer, to, a)
             summed += a
             continue
-        b = mirrored(load_patch(image, at + SIDE, stride)) * factor
-        c = load_patch(image, at + 7 * stride, -stride) * factor
-        d = mirrored(load_patch(image, at + 7 * stride + SIDE, -stride)) * factor
+        b = mirrored(load_patch(image, at + SIDE, stride)) * scale
+        c = load_patch(image, at + 7 * stride, -stride) * scale
+        d = mirrored(load_patch(image, at + 7 * stride + SIDE, -stride)) * scale
         a, b, c, d = a + b, a - b, c + d, c - d
         store(buffer, to, a + c)
         store(buffer, to + row, b + d)

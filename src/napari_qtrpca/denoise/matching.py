@@ -218,6 +218,6 @@ def similar(
                     _sort_below(keys, runs * LANES, limit, near, floats, ranks)
                     for n in range(np.uint64(count)):
                         place = np.uint64(keys[n] & ((1 << TAG_BITS) - 1))
-                        run, member = place >> np.uint64(4), np.uint64((time * rows + row) * columns + column)
-                        found[member, n, 0], found[member, n, 1] = t + moves[run, 0], y + moves[run, 1]
-                        found[member, n, 2] = x + moves[run, 2] + np.int64(place & np.uint64(LANES - 1))
+                        move, member = place // np.uint64(LANES), np.uint64((time * rows + row) * columns + column)
+                        found[member, n, 0], found[member, n, 1] = t + moves[move, 0], y + moves[move, 1]
+                        found[member, n, 2] = x + moves[move, 2] + np.int64(place % np.uint64(LANES))

@@ -70,7 +70,7 @@ def is_tubal(sample: Observed) -> bool:
     image, tubal = (judge.log_likelihood(belief)[held.reshape(sample.planes)].astype(float) for belief in beliefs)
     gain = tubal - image
     # A rank that is not low fits the noise too, and only wins by filling the gaps sooner.
-    low_rank = 0 < 3 * fits[1].rank <= min(sample.shape[-2:])
+    low_rank = 0 < 3 * fits[1].rank <= min(sample.shape[-2:]) and fits[1].singular_values[0] > 1
     # Where components find nothing at all, a tie is enough.
     lead = LEAD if fits[0].rank else -LEAD
     return bool(low_rank and gain.mean() * math.sqrt(len(gain)) > lead * gain.std())

@@ -89,6 +89,7 @@ class Variance:
         """`at` as a whole float32 array, for large ones."""
 
         def of_block(clean: NDArray, least_light: NDArray, *terms: NDArray) -> NDArray:
-            return replace(self, **dict(zip(TERMS, terms, strict=True))).at(clean, least_light)
+            floor, gain, offset, curvature = terms
+            return Variance(floor, gain, offset, curvature).at(clean, least_light)
 
         return entrywise(of_block, clean, least_light, *(getattr(self, name) for name in TERMS))

@@ -17,16 +17,27 @@ ABRUPT = 0.5  # of its excess, by which a stuck pixel differs from each live one
 TOUCHING = np.ones((3, 3), bool)
 
 
-def _sharp_clusters(excess: NDArray, least: NDArray, error: NDArray) -> NDArray:
-    """Small groups of pixels whose excess is over `least`, and of which the pixels around show nothing."""
-    labels, _ = ndimage.label(np.abs(excess) > least, TOUCHING)
+def _rough_excess(image: NDArray) -> NDArray:
+    """Over the median of the columns' medians, which is far quicker than that of the whole window."""
+    ground = image
+    for _ in range(2):
+        ground = np.ascontiguousarray((ground - less_median_of(ground, planes_around(ground.shape[:1]))).T)
+    return image - ground
+
+
+def _sharp_clusters(image: NDArray, standing_out: NDArray, error: NDArray) -> NDArray:
+    """Small groups of pixels that stand out, and of which the pixels around show nothing."""
+    labels, _ = ndimage.label(standing_out, TOUCHING)
     small = np.flatnonzero(np.bincount(labels.ravel())[1:] <= LARGEST_CLUSTER)
-    boxes, found = ndimage.find_objects(labels), np.zeros(excess.shape, bool)
+    boxes, found, reach = ndimage.find_objects(labels), np.zeros(image.shape, bool), 1 + WINDOW // 2
     for number in small:
-        box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in boxes[number])
-        cluster = labels[box] == number + 1
-        height = excess[box][cluster].mean()
-        rim = (excess[box] * np.sign(height) - 2 * error[box])[ndimage.binary_dilation(cluster) & ~cluster]
+        box = tuple(slice(max(side.start - reach, 0), side.stop + reach) for side in boxes[number])
+        cluster, excess = (
+            labels[box] == number + 1,
+            image[box] - ndimage.median_filter(image[box], WINDOW, mode="mirror"),
+        )
+        height = excess[cluster].mean()
+        rim = (excess * np.sign(height) - 2 * error[box])[ndimage.binary_dilation(cluster) & ~cluster]
         found[box] |= cluster & (quantile(rim, 0.7) < SHARP * abs(height))
     return found
 
@@ -41,14 +52,10 @@ def hot_pixels(values: NDArray, variance: NDArray) -> NDArray:
     if planes == 1 or min(height, width) < WINDOW:
         return hot
     mean, deviation = values.mean(axis=0), np.sqrt(variance.mean(axis=0))
-    # The median of the rows' medians is as blind to a small cluster as that of the whole window, and far quicker.
-    ground = mean
-    for _ in range(2):
-        ground = np.ascontiguousarray((ground - less_median_of(ground, planes_around(ground.shape[:1]))).T)
-    excess = mean - ground
+    excess = _rough_excess(mean)
     # A sharp scene has details of one pixel at every size, and a hot pixel is far beyond them all.
     least = np.maximum(2 * deviation, BEYOND_THE_SCENE * quantile(np.abs(excess), 0.99))
-    clear = _sharp_clusters(excess, least, deviation / np.sqrt(planes))
+    clear = _sharp_clusters(mean, np.abs(excess) > least, deviation / np.sqrt(planes))
     constant = (values[0] == values[-1]) & (values[0] == values[planes // 2]) & (np.abs(excess) > 2 * deviation)
     if constant.mean() > 0.01 or planes < FEWEST_PLANES:
         constant[:] = False  # planes without noise, or chance

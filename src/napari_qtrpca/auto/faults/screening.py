@@ -141,9 +141,10 @@ def _filled(data: NDArray, states: NDArray) -> NDArray:
 
 
 def _destriped(tile: Tile, values: NDArray, deviation: NDArray) -> tuple[Tile, NDArray]:
-    total, present = None, np.ones(values.shape[1:], bool)
+    present: NDArray = np.ones(values.shape[1:], bool)
     if tile.gap_share:
-        present = np.sum(tile.states < GAP, axis=0, dtype=np.int32) > WELL_MEASURED * len(values)
+        present = np.add.reduce(tile.states < GAP, dtype=np.int32) > WELL_MEASURED * len(values)
+    total = None
     for axis in (1, 2) if "stripes" in tile.wanted.kinds else ():
         offsets = lines.stripes(values, present, axis, tile.sizes, deviation)
         if offsets is not None:
