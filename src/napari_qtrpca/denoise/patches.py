@@ -17,6 +17,7 @@ SMALLEST_SIDE = 12
 STRIP_ROWS = 48
 STRIP_FRAMES = 36
 GUIDES = 2
+DEPTH = 0.07  # the power of the components by which a strength grows, as a group's axes are fitted to their noise
 TAPER = 2.0  # of the Kaiser window under which large patches are averaged
 # Powers of the noise's redundancy, by which the strength of a threshold and of a Wiener filter grow.
 REDUNDANT_THRESHOLD, REDUNDANT_WIENER = 0.35, 0.75
@@ -112,7 +113,7 @@ def filter_patches(
     # Overlapping patches share a correlated noise, and line up on it, so a group holds more than its coefficients say.
     redundancy = correlation[0].redundancy * correlation[1].redundancy
     power = REDUNDANT_THRESHOLD if how.rule == groups.THRESHOLD else REDUNDANT_WIENER
-    how = how._replace(strength=how.strength * redundancy**power, slack=how.slack * redundancy)
+    how = how._replace(strength=how.strength * redundancy**power * components**DEPTH, slack=how.slack * redundancy)
     if how.rule == groups.THRESHOLD:
         # The first pilot is too smooth to match fine texture by.
         pilot = noisy if redundancy == 1 else pilot + np.float32(1 / redundancy) * (noisy - pilot)

@@ -151,7 +151,8 @@ class Measurement:
     def _law(self, data: Energies, noise: Variance, textured: bool) -> Law:
         held, lowest = self._held, self.lowest[:, None]
         if not self.given:
-            law = fit_bands(data, held, lowest, not textured)
+            # Texture grows with the light too, unless many bands have predicted it away.
+            law = fit_bands(data, held, lowest, not textured or self.run >= correlation.FEWEST_BANDS)
             power = correlation.coefficient_power(self.blocks, noise.along_y, noise.along_x)
             variance = self._in_planes(law.at(data)) * self._drift(noise)
             return (

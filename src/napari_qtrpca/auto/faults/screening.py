@@ -126,6 +126,10 @@ def _exact_states(tile: Tile, deviation: NDArray) -> NDArray:
         mark(plane, np.True_, BLANK)
     if min(tile.data.shape[1:]) >= exact.THICK:
         parallel_map(areas_and_lines, np.flatnonzero(exact.have_flat_parts(tile.data)).tolist())
+    else:
+        spectra = tile.data.reshape(len(states), -1).T
+        empty = exact.blank_planes(spectra, (spectra == zero).all(axis=1) & (states < GAP).all(axis=0).ravel())
+        states.reshape(len(states), -1)[:, empty] = BLANK
     stuck = STUCK if "stuck-values" in kinds else SPARED
     if kinds:
         for plane, values in exact.piled_values(tile.data, states < GAP).items():

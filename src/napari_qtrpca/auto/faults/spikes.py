@@ -1,5 +1,6 @@
 """Faults whose support is an entry, a short run of planes, or a small cluster."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from napari_qtrpca.runtime.blocks import entrywise
 from napari_qtrpca.runtime.compilation import inlined, kernel
 from napari_qtrpca.runtime.threads import BLOCK, blockwise, over_range, parallel_map, spans
 
-FEWEST_PLANES = 5
+FEWEST_PLANES, FEWEST_PIXELS = 5, 3
+FAINT = np.float32(2)  # deviations
 FEWEST_FOR_WIDE_RUNS = 40
 WIDE_GAP = 3
 TAIL = np.float32(3)  # real detail reaches this many times as far as Gaussian noise of its scale
@@ -101,8 +103,25 @@ def _shared_by_planes(residual: NDArray, variance: NDArray) -> NDArray:
     return np.concatenate(parallel_map(of_rows, spans(residual.shape[1], BLOCK // 4 // residual.shape[2])))
 
 
+def _faint_shoulders(change: NDArray, variance: NDArray) -> NDArray:
+    """How far all four nearest pixels have risen over the planes around. It shows spots too faint for their shape to."""
+    least = np.zeros_like(change)
+    nearest = change[:, :-2, 1:-1], change[:, 2:, 1:-1], change[:, 1:-1, :-2], change[:, 1:-1, 2:]
+    least[:, 1:-1, 1:-1] = functools.reduce(np.minimum, nearest)
+    return np.minimum(least, FAINT * np.sqrt(variance), out=least)
+
+
+def _along_planes(values: NDArray, guess: NDArray, variance: NDArray) -> View:
+    """One or two spectra cannot outvote a spike, so each is taken as a line of its own."""
+    lines = (np.ascontiguousarray(each.reshape(len(each), 1, -1).T) for each in (values, guess, variance))
+    residual, scale = (np.ascontiguousarray(each.T).reshape(values.shape) for each in less_neighbours(*lines))
+    return View(values - residual, residual, scale, values)
+
+
 def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[int, ...]) -> View:
     """The neighbours come from an earlier `guess`. `shape` is that of the tube axes."""
+    if values[0].size < FEWEST_PIXELS and len(values) >= FEWEST_PLANES:
+        return _along_planes(values, guess, variance)
     found = less_neighbours(values, guess, variance)
     spatial = entrywise(np.positive, found.residual)
     shared = WHOLE_PIXEL * _shared_by_planes(spatial, variance) if len(values) > 1 else np.float32(0)
@@ -110,7 +129,6 @@ def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[i
     wide = range(2, WIDE_GAP + 1) if min(values.shape[1:]) == 1 else [WIDE_GAP]
     gaps = [1] * (max(shape) >= FEWEST_PLANES) + [*wide] * (max(shape) >= FEWEST_FOR_WIDE_RUNS)
     neighbours = [planes_around(shape, gap) for gap in gaps]
-    has_neighbours = values[0].size > 1
 
     def look_across(some: slice) -> None:
         own, noise = Detail(found.residual[some], found.scale[some]), variance[some]
@@ -123,14 +141,15 @@ def predicted(values: NDArray, guess: NDArray, variance: NDArray, shape: tuple[i
         def local_size(residual: NDArray) -> NDArray:
             return pyramid.blurred(pyramid.blurred(np.minimum(np.abs(residual), largest)))
 
-        worth_using = PREDICTS * local_size(spatial[some]) if has_neighbours else np.inf
+        worth_using = PREDICTS * local_size(spatial[some])
         for planes in neighbours:
             around = less_median_of(guess, planes[some])
             other = less_neighbours(around if guess is values else around + (values[some] - guess[some]), around, noise)
             _raised_to_typical(other, noise)
             # Where the planes around predict no better than the pixels, as behind motion, they add false alarms.
             np.maximum(other.scale, local_scale * (local_size(other.residual) > worth_using), out=other.scale)
-            blockwise(_keep_clearer, (*own, spatial[some] if has_neighbours else other.residual, *other, noise))
+            blockwise(_keep_clearer, (*own, spatial[some], *other, noise))
+            np.maximum(own.scale, _faint_shoulders(around, noise), out=own.scale)
 
     parallel_map(look_across, spans(len(values), 2 * BLOCK // values[0].size))
     return View(entrywise(np.subtract, values, found.residual), *found, spatial)
