@@ -40,9 +40,27 @@ def test_a_side_file_whose_image_has_gone_is_removed_only_when_allowed(tmp_path)
 @pytest.mark.parametrize(("other", "kept"), [("b.png", set()), ("a.shp", {"a.prj"}), ("a.tiff", {"a.prj", "a.tfw"})])
 def test_a_world_file_goes_unless_it_may_be_another_files(tmp_path, other, kept):
     q.write(tmp_path / "a.tif", CUBE)
-    for name in "a.tfw", "a.prj", other:
+    for name in "a.tfw", other:
         (tmp_path / name).write_text(WORLD)
+    (tmp_path / "a.prj").write_text(rasterio.CRS.from_epsg(32610).to_wkt(), "utf-8-sig")
 
     q.write(tmp_path / "a.tif", CUBE, overwrite=True)
 
     assert {path.name for path in tmp_path.iterdir()} == {"a.tif", other, *kept}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kept"),
+    [
+        ("a.TAB", "!table\n!version 300\n", False),
+        ("a.tab", "nm\tsample\n400\t1\n", True),
+        ("a.prj", "# Athena project file\n", True),
+    ],
+)
+def test_a_file_that_only_ends_like_a_side_file_stays(tmp_path, name, text, kept):
+    q.write(tmp_path / "a.tif", CUBE)
+    (tmp_path / name).write_text(text)
+
+    q.write(tmp_path / "a.tif", CUBE, overwrite=True)
+
+    assert (tmp_path / name).exists() == kept

@@ -1,12 +1,15 @@
 """The files beside an image that give its place on a map, its mask or its bands' meaning."""
 
 import glob
+import re
 from pathlib import Path
 
 MEANING_ENDINGS = ".aux.xml", ".msk"
 OVERVIEW_ENDINGS = ".ovr", ".msk.ovr"
 PROJECTION_ENDING = ".prj"
 TIFF_ENDINGS = ".tif", ".tiff"
+OPENINGS = {".tab": rb"\W*!table", PROJECTION_ENDING: rb"\W*\w+\s*\["}
+"""How a MapInfo table and a coordinate system begin. Tables of data and other programs' projects end the same."""
 
 
 def beside(path: Path, stem: str, endings: tuple[str, ...]) -> list[Path]:
@@ -41,6 +44,13 @@ def _placing(image: Path) -> list[Path]:
     return _world_files(image) + beside(image, image.stem, (PROJECTION_ENDING,))
 
 
+def _is_about_maps(file: Path) -> bool:
+    if not (opening := OPENINGS.get(file.suffix.lower())):
+        return True
+    with file.open("rb") as stream:
+        return bool(re.match(opening, stream.read(256), re.IGNORECASE))
+
+
 def outdated_by(target: Path) -> list[Path]:
     """The side files that would describe a new file at `target` as if it were the old one.
 
@@ -53,4 +63,4 @@ def outdated_by(target: Path) -> list[Path]:
     shared = {
         file for each in namesakes if not each.samefile(target) and each not in placing for file in _placing(each)
     }
-    return own + [file for file in placing if file not in shared]
+    return own + [file for file in placing if file not in shared and _is_about_maps(file)]
