@@ -234,3 +234,26 @@ def test_one_missing_wavelength_leaves_the_others(tmp_path, gap):
     (tmp_path / "a.csv").write_text(f"spectrum \\ band (nm),400,{gap},402\na,1,2,3\nb,4,5,6\n")
 
     np.testing.assert_equal(q.read(tmp_path / "a.csv").wavelengths, (400, np.nan, 402))
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("spectrum \\ band (nm),400,oops,402\na,1,2,3\nb,4,5,6\n", 1),
+        ("band (nm) \\ spectrum,a,b\n400,1,4\noops,2,5\n402,3,6\n", 3),
+    ],
+)
+def test_a_word_among_the_wavelengths_under_our_own_corner_is_named(tmp_path, text, line):
+    (tmp_path / "a.csv").write_text(text)
+
+    with pytest.raises(q.InputError, match=f"line {line}: 'oops' stands where a wavelength should"):
+        q.read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("direction", ["rows", "columns"])
+def test_band_names_that_are_mostly_numbers_come_back(tmp_path, direction):
+    stack = q.Stack(np.eye(2, 3), "TC", band_names=("405", "488", "TL"), metadata={"table": direction})
+
+    back = q.read(q.write(tmp_path / "a.csv", stack))
+
+    assert (back.band_names, back.spectral_name, back.shape) == (stack.band_names, None, (2, 3))

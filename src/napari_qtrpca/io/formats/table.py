@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.io.formats.coordinates import name_and_unit, with_places
 from napari_qtrpca.io.formats.table_cells import GAPS, Row, is_number, number_of, unescaped, values_of
-from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, NoTable, Table, without_unit
+from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, NAMED, NoTable, Table, without_unit
 from napari_qtrpca.io.units import unit_symbol
 from napari_qtrpca.stack import Stack
 from napari_qtrpca.stack.spectral import mentions_spectrum
@@ -45,7 +45,7 @@ def recognises(path: Path) -> bool:
 def _with_bands(stack: Stack, cells: list[str], title: str) -> Stack:
     numbers, units = zip(*map(without_unit, cells), strict=True)
     name, unit = name_and_unit(unescaped(title))
-    stack = stack.but(spectral_name=None if name == UNNAMED else name)
+    stack = stack.but(spectral_name=None if name in (UNNAMED, NAMED) else name)
     if not all(is_number(number) or number.lower() in GAPS for number in numbers) or not any(map(is_number, numbers)):
         return stack.but(band_names=tuple(map(unescaped, cells)))
     wavelengths = tuple(number_of(number) if is_number(number) else math.nan for number in numbers)

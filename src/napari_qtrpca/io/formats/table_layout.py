@@ -24,6 +24,8 @@ DIVIDER, SPECTRUM = " \\ ", "spectrum"
 """A corner cell that has the divider names first what runs down and then what runs across."""
 VALUES_IN = DIVIDER + "values in "
 """After those two, this brings in the unit of the values."""
+NAMED = "band name"
+"""The title of bands whose names would pass for wavelengths with a mistake among them."""
 _WITH_UNIT = re.compile(rf"(?P<number>{NUMBER.pattern})\s*(?P<unit>nm|[µu]m|ns|ps|{OWN_UNITS})?", re.IGNORECASE)
 
 
@@ -35,6 +37,13 @@ def without_unit(cell: str) -> tuple[str, str | None]:
     """A heading such as "400 nm" as its number and its unit. Other text stays as it is."""
     found = _WITH_UNIT.fullmatch(cell)
     return (found["number"], found["unit"]) if found else (cell, None)
+
+
+def stray_word(cells: Sequence[str]) -> int | None:
+    """The place of the first word among cells that are mostly numbers."""
+    filled = {place: without_unit(cell)[0] for place, cell in enumerate(cells) if cell.lower() not in GAPS}
+    words = [place for place, cell in filled.items() if not is_number(cell)]
+    return words[0] if 0 < 2 * len(words) < len(filled) else None
 
 
 def _is_axis(cells: Sequence[str]) -> bool:
@@ -166,7 +175,7 @@ class Table:
             raise self._undecided(f"has no array {variable!r}")
         corner = self.rows[0].cells[0]
         if any(DIVIDER in cell for cell in self.rows[0].cells):
-            return COLUMNS if corner.endswith(DIVIDER + SPECTRUM) else ROWS
+            return self._of_own_corner()
         across = _trailing_numbers(self.rows[0])
         down = [row.cells[0] for row in self.rows[self.has_corner :]]
         is_titled = mentions_spectrum(corner)
@@ -186,6 +195,15 @@ class Table:
             f"{FEWEST_BANDS} or more wavelengths in order. If one of them describes the bands all the same, "
             f'pass variable="{ROWS}" for a spectrum a row, or variable="{COLUMNS}".'
         )
+
+    def _of_own_corner(self) -> str:
+        heading, *rows = self.rows
+        title = heading.cells[self.name_columns - 1]
+        in_columns = heading.cells[0].endswith(DIVIDER + SPECTRUM)
+        cells = [row.cells[0] for row in rows] if in_columns else heading.cells[self.name_columns :]
+        if NAMED not in title.split(DIVIDER) and (place := stray_word(cells)) is not None:
+            raise self._no_wavelength((rows[place] if in_columns else heading).line, cells[place])
+        return COLUMNS if in_columns else ROWS
 
     def _of_two_axes(self, across: list[str], down: list[str], is_titled: bool) -> str:
         if self.is_labspec or self.name_columns > 1:

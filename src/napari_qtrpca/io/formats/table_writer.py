@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from napari_qtrpca.io.formats.coordinates import places_along, title_of
 from napari_qtrpca.io.formats.table import METADATA_KEY, UNNAMED
 from napari_qtrpca.io.formats.table_cells import escaped
-from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, SPECTRUM, VALUES_IN
+from napari_qtrpca.io.formats.table_layout import COLUMNS, DIVIDER, NAMED, SPECTRUM, VALUES_IN, stray_word
 from napari_qtrpca.io.portable import one_line
 from napari_qtrpca.stack import Stack, rearranged
 from napari_qtrpca.stack.physical import in_physical_units
@@ -25,7 +25,8 @@ def _bands(stack: Stack) -> tuple[str, list[Cell]]:
     if stack.wavelengths:
         return title_of(stack.spectral_name or UNNAMED, stack.wavelength_unit), list(stack.wavelengths)
     names = stack.band_names or [f"band {number}" for number in range(stack.sizes["C"])]
-    return stack.spectral_name or UNNAMED, [escaped(name) for name in names]
+    title = (stack.spectral_name or UNNAMED) if stray_word(names) is None else NAMED
+    return title, [escaped(name) for name in names]
 
 
 def _column(stack: Stack, axis: str, is_series: bool) -> tuple[str, list[Cell]]:
