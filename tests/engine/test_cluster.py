@@ -81,13 +81,16 @@ def test_small_files_go_to_the_workers_whole(tmp_path, monkeypatch):
     paths, method = [tmp_path / f"{number}.tif" for number in range(5)], q.TRPCA(tolerance=0.1)
     for number, path in enumerate(paths):
         q.write(path, noisy(cube(3, 16, 16)) + number, axes="CYX")
-    threaded = q.recover_files(paths, tmp_path / "threads", method)
+    threaded = q.recover_files(paths, tmp_path / "threads", method, format="hspy")
     monkeypatch.setattr(Plan, "resolved", None)
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster, Client(cluster):
-        outcomes = q.recover_files(paths, tmp_path / "cluster", method)
+        monkeypatch.chdir(tmp_path)  # where the workers are not
+        outcomes = q.recover_files(paths, "cluster", method, format="hspy")
+        written_here = q.write("here.hspy", q.read(paths[0]))
 
+    np.testing.assert_array_equal(q.read(written_here).data.transpose(2, 0, 1), q.read(paths[0]).data)
     assert [(each.path, each.status) for each in outcomes] == [(path, "done") for path in paths]
     for ours, theirs in zip(outcomes, threaded, strict=True):
-        assert np.array_equal(q.read(ours.outputs[0]).data, q.read(theirs.outputs[0]).data)
+        np.testing.assert_array_equal(q.read(ours.outputs[0]).data, q.read(theirs.outputs[0]).data)

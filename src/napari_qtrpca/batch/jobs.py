@@ -10,7 +10,7 @@ from math import prod
 from typing import Self
 
 from napari_qtrpca import api
-from napari_qtrpca.batch.outcome import Outcome
+from napari_qtrpca.batch.outcome import Outcome, Status
 from napari_qtrpca.batch.problems import Problem
 from napari_qtrpca.engine.execution import Execution
 from napari_qtrpca.engine.request import Request
@@ -56,7 +56,7 @@ class Job:
         if report.stop == Stop.CANCELLED:
             return None
         written, warnings = (*files.parts.values(), files.report), (*report.warnings, *warnings_about(report, files))
-        status = "done" if worked else "skipped"
+        status: Status = "done" if worked else "skipped"
         return Outcome(problem.path, status, written, report, position=problem.position, warnings=warnings)
 
 

@@ -11,6 +11,8 @@ from napari_qtrpca.batch.problems import Problem
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.settings.report import Report
 
+Status = Literal["done", "skipped", "failed"]
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -32,7 +34,7 @@ class Outcome:
     """
 
     path: Path
-    status: Literal["done", "skipped", "failed"]
+    status: Status
     outputs: tuple[Path, ...] = ()
     report: Report | None = None
     error: str = ""

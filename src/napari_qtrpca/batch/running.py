@@ -42,7 +42,7 @@ def outcomes(
     watch: Callable[[float], None] | None = None,
 ) -> Iterator[Outcome]:
     """`recover_files`, one outcome at a time. `watch` hears the share of the whole batch that is done."""
-    folder = Path(out).expanduser()
+    folder = Path(out).expanduser().absolute()  # a cluster's workers start in another folder
     execution = Execution.checked(threads, cancel)
     choice = Choice.checked(settings, write, format, round, clip)
     inputs: dict[Path, Path] = {}

@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
+from dask.array.core import slices_from_chunks
 from numpy.typing import NDArray
 from rsciio.hspy import file_writer
 
 from napari_qtrpca.io import portable
 from napari_qtrpca.io.formats.coordinates import places_along, title_of
 from napari_qtrpca.io.formats.signals import METADATA_KEY
-from napari_qtrpca.stack import Stack, rearranged
+from napari_qtrpca.stack import Stack, rearranged, window
 from napari_qtrpca.stack.origin import DIMENSIONS, VALUE_NOTES, even_step
 
 EXACT = 1e-6
@@ -51,8 +53,9 @@ def write(path: Path, stack: Stack) -> None:
     quantity = {"quantity": title_of("Intensity", stack.value_unit)} if stack.value_unit and not stack.gains else {}
     if own := stack.metadata.get(VALUE_NOTES, {}).get("quantity"):
         quantity = {"quantity": own}
+    data = rearranged(stack.data, stack.axes, axes)
     signal = {
-        "data": rearranged(stack.data, stack.axes, axes),
+        "data": data,
         "axes": [_axis(stack, letter) | {"navigate": letter not in signal_axes} for letter in axes],
         "metadata": {
             **metadata,
@@ -64,4 +67,11 @@ def write(path: Path, stack: Stack) -> None:
         "package_info": {"name": portable.KEY},
         **{key: {} for key in ("original_metadata", "tmp_parameters", "learning_results", "models")},
     }
-    file_writer(str(path), signal, show_progressbar=False)
+    # The library would hand the values to any active cluster, whose workers cannot share an open file.
+    file_writer(str(path), signal, write_dataset=False)
+    with h5py.File(path, "r+") as file:
+        [group] = file["Experiments"].values()
+        layout = {"chunks": data.chunksize, "compression": "gzip", "shuffle": True}
+        values = group.create_dataset("data", data.shape, data.dtype, **layout)
+        for region in slices_from_chunks(data.chunks):
+            values[region] = window(data, region)
