@@ -322,3 +322,36 @@ def test_the_saturated_values_of_a_table_are_not_stuck(deviation):
     result = q.recover(np.minimum(data, np.quantile(data, 0.97)), FAST, axes="XC")
 
     assert "stuck-values" not in result.report.faults
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_cosmic_ray_goes_from_a_lone_spectrum_and_its_peaks_stay(count):
+    channels = np.arange(600)
+    truth = 150 + 400 * np.exp(-((channels - 200) ** 2) / 200) + 600 / (1 + (channels - 420) ** 2 / 4)
+    data = np.random.default_rng(0).poisson(np.tile(truth, (count, 1))).astype(np.float32)
+    data[0, 300] += 2400
+
+    result = q.recover(data, FAST, axes="XC")
+
+    assert np.argwhere(result.sparse).tolist() == [[0, 300]]
+    assert result.low_rank[0, [300, 420]] == pytest.approx(truth[[300, 420]], rel=0.12)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_faint_spot_in_one_frame_is_no_spike(seed):
+    y, x = np.ogrid[:32, :32]
+    data = 50 + np.random.default_rng(seed).normal(size=(12, 32, 32))
+    data[6] += 9 * np.exp(-((y - 20) ** 2 + (x - 20) ** 2) / 1.5)
+
+    assert not q.recover(data, FAST, axes="TYX").sparse.any()
+
+
+def test_the_empty_spectra_of_a_table_come_back_empty():
+    rng = np.random.default_rng(0)
+    data = rng.poisson(np.outer(rng.uniform(200, 900, 60), 1 + np.sin(np.arange(200) / 9) ** 2))
+    data[[7, 8, 30]] = 0
+
+    result = q.recover(data, FAST, axes="XC")
+
+    assert not result.low_rank[[7, 8, 30]].any()
+    assert not result.report.faults

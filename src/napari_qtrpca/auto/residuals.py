@@ -13,6 +13,7 @@ from napari_qtrpca.runtime.threads import over_range
 
 SIGNIFICANT = 5.2
 SIGNIFICANT_EVENT = 4.3  # lower, as only the smooth part of its residual returns
+MOST_FROM_ESTIMATE, AROUND_EVENT = 1.5, 8  # deviations, and the frames either way that are its baseline
 BLURRED_NOISE = 70 / 256  # the blur's standard deviation on white noise
 SHORTEST_FOR_EVENTS = 12
 EVENT = np.array([1, 2, 2, 2, 1], np.float32)
@@ -58,27 +59,43 @@ def _faint_features(standard: NDArray, lone_pixels: bool) -> NDArray:
     return found
 
 
-def _brief_events(standard: NDArray, sizes: dict[str, int]) -> NDArray | None:
+def _brief_events(standard: NDArray, estimate: NDArray, variance: NDArray, sizes: dict[str, int]) -> NDArray | None:
     """Where a few frames or slices of a small area are significant together."""
     axis = max("TZ", key=lambda name: sizes.get(name, 0))
     if min(sizes.get(axis, 0), *standard.shape[1:]) < SHORTEST_FOR_EVENTS:
         return None
-    coarse = pyramid.blurred(pyramid.halved(standard))
-    shape, along = (*sizes.values(), *coarse.shape[1:]), list(sizes).index(axis)
-    sums = convolve1d(coarse.reshape(shape), EVENT, along, mode="constant")
+    along = list(sizes).index(axis)
+
+    def smoothed(planes: NDArray) -> NDArray:
+        coarse = pyramid.blurred(pyramid.halved(planes))
+        return coarse.reshape(*sizes.values(), *coarse.shape[1:])
+
+    sums = convolve1d(smoothed(standard), EVENT, along, mode="constant")
     sums[..., [0, -1], :] *= 0.7
     sums[..., [0, -1]] *= 0.7
     white = np.linalg.norm(EVENT) * BLURRED_NOISE / 2 * min(np.std(standard[:, ::3]), 1) + 1e-30
-    np.abs(sums, out=sums)
-    sums /= max(white, _spread(sums.ravel()[:: (sums.size // 50_000) | 1]))
+    signs, unit = np.sign(sums), max(white, _spread(sums.ravel()[:: (sums.size // 50_000) | 1]))
+    sums *= signs / np.float32(unit)
+    # The more of an event the estimate has kept, the less is left to show it. So that part is evidence too.
+    places = np.nonzero(sums > SIGNIFICANT_EVENT - MOST_FROM_ESTIMATE)
+    frames = (places[along][:, None] + np.arange(-AROUND_EVENT, AROUND_EVENT + 1)).clip(0, sizes[axis] - 1)
+    courses = smoothed(estimate)[*(frames if n == along else at[:, None] for n, at in enumerate(places))]
+    calm = np.maximum(np.ptp(courses[:, :3], axis=1), np.ptp(courses[:, -3:], axis=1)) + np.abs(
+        courses[:, 0] - courses[:, -1]
+    )
+    kept = signs[places] * (courses[:, AROUND_EVENT] - courses[:, [0, -1]].mean(axis=1)) - calm
+    deviation = np.sqrt(variance.reshape(*sizes.values(), *variance.shape[1:])[..., ::2, ::2][places])
+    sums[places] += np.clip(kept / deviation * EVENT.sum() / unit, 0, MOST_FROM_ESTIMATE)
     if sums.max() <= SIGNIFICANT_EVENT:
         return None
     touching = np.ones([3 if number == along else 1 for number in range(len(sizes))] + [3, 3], bool)
     found = binary_dilation(sums > SIGNIFICANT_EVENT, touching, iterations=3, mask=sums > SIGNIFICANT_EVENT / 2.5)
-    return pyramid.add_doubled(np.zeros_like(standard), found.reshape(coarse.shape).astype(np.float32))
+    return pyramid.add_doubled(np.zeros_like(standard), found.reshape(-1, *found.shape[-2:]).astype(np.float32))
 
 
-def regained(residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[str, int]) -> NDArray:
+def regained(
+    estimate: NDArray, residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[str, int]
+) -> NDArray:
     """The part of a residual (planes, Y, X) that is signal which no prior could express."""
     # A stray photon in the dark is many deviations high, yet no feature.
     gain = noise.gain.astype(np.float32)
@@ -91,7 +108,7 @@ def regained(residual: NDArray, variance: NDArray, noise: Variance, sizes: dict[
     lone_pixels = sizes.get("Z", 1) < len(standard) or len(standard) == 1
     share = np.where(lone_pixels & (power > chance), 1 - 1 / np.maximum(power, 1), 0).astype(np.float32)
     entrywise(np.multiply, standard, 1 - share[None], out=standard)
-    events = _brief_events(standard, sizes)
+    events = _brief_events(standard, estimate, variance, sizes)
     features = _faint_features(standard, lone_pixels)
     missed = entrywise(
         lambda left, share, whole: left * np.maximum(share, whole), residual, share[None], features, out=standard

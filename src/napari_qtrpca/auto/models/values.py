@@ -157,7 +157,7 @@ class ValueModel:
     def decomposition(self, belief: Belief) -> Decomposition:
         tile, states = self.tile, self.tile.states
         step, variance, clean = self._weighed(Belief(belief.mean, belief.variance * (tile.detail is None)))
-        missed = regained(step, variance, tile.noise, tile.sizes)
+        missed = regained(belief.mean, step, variance, tile.noise, tile.sizes)
         entrywise(np.subtract, step, missed, out=step)
         low_rank = entrywise(np.add, belief.mean, missed, out=missed)
         keep_flux(

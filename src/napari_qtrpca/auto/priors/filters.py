@@ -13,9 +13,9 @@ Passes = dict[Effort, list[tuple[Filter, ...]]]
 
 _LARGE = Search(side=8, span=1, border=0, rows=16, runs=2, frames=0)
 _SMALL = Search(side=4, span=1, border=1, rows=12, runs=2, frames=0)
-_FIRST = Filter(THRESHOLD, 7.5, _LARGE, group_size=16, stride=4, slack=0.05), *[Filter(THRESHOLD, 7.5, _SMALL)] * 2
-_WIDE = Filter(COVARIANCE, 0.68, _LARGE, stride=5, slack=0.02)
-_FINE = Filter(COVARIANCE, 0.7, _SMALL)
+_FIRST = Filter(THRESHOLD, 6.8, _LARGE, group_size=16, stride=4, slack=0.05), *[Filter(THRESHOLD, 7.5, _SMALL)] * 2
+_WIDE = Filter(COVARIANCE, 0.58, _LARGE, stride=5, slack=0.02)
+_FINE = Filter(COVARIANCE, 0.65, _SMALL)
 _COARSE = _FINE._replace(group_size=16)
 IMAGE: Passes = {
     "trial": [],
