@@ -1,4 +1,4 @@
-"""Random ordinary problems with a known truth, and how well the error bars hold on them."""
+"""Random ordinary problems with a known truth, and how the default method and its error bars do on them."""
 
 from itertools import product
 
@@ -77,6 +77,26 @@ def problems(make_scene):
         scene, axes = make_scene(rng)
         if not (detector is _interpolated and axes == "XC"):
             yield *detector((scene - scene.min()) / np.ptp(scene), 3 * 10 ** rng.random(), rng), axes
+
+
+def decibels(estimate, truth):
+    return 10 * np.log10(np.ptp(truth) ** 2 / np.mean((estimate - truth) ** 2))
+
+
+def tuned_blur(data, truth):
+    """The dB of the Gaussian blur that is best against the truth. The first axis has a width of its own."""
+    widths = product((0, 0.5, 0.8, 1.3, 2, 3.5), repeat=2)
+    return max(decibels(gaussian_filter(data, (first, *[rest] * (data.ndim - 1))), truth) for first, rest in widths)
+
+
+def blur(_):
+    header("Scene", "Problems", "dB above the input", "dB above a tuned blur")
+    for name, make_scene in SCENES.items():
+        leads = []
+        for data, truth, axes in problems(make_scene):
+            ours = decibels(q.recover(data, axes=axes).low_rank, truth)
+            leads.append((ours - decibels(data, truth), ours - tuned_blur(data, truth)))
+        row(name, len(leads), *(f"{np.median(each):.1f} (worst {min(each):.1f})" for each in np.transpose(leads)))
 
 
 def calibration(_):

@@ -16,9 +16,9 @@ SECTIONS = {
         *(interfaces.startup, interfaces.formats, interfaces.scaling, interfaces.interfaces),
         formats.libraries,
         *(interfaces.widget, interfaces.opening),
-        peers.peers,
+        *(peers.peers, peers.block_matching),
         unmix.unmix,
-        random_problems.calibration,
+        *(random_problems.blur, random_problems.calibration),
     )
 }
 
@@ -28,8 +28,11 @@ if __name__ == "__main__":
     parser.add_argument("--scene", help="a clean CYX stack, in place of the sample")
     parser.add_argument("--methods", nargs="+", help="for shapes and interfaces")
     parser.add_argument("--shapes", nargs="+", help="for shapes: the first word of each row to run")
-    parser.add_argument("--peers", metavar="PYTHON", help="for peers: their environment's interpreter")
+    parser.add_argument("--peers", metavar="PYTHON", help="the interpreter of the peers' environment")
     arguments = parser.parse_args()
     for name in arguments.sections or SECTIONS:
         print(f"\n## {name}")
-        SECTIONS[name](arguments)
+        if SECTIONS[name].__module__ == "peers" and not arguments.peers:
+            print("Pass --peers with the Python of an environment that has them.")
+        else:
+            SECTIONS[name](arguments)

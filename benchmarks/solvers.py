@@ -5,6 +5,7 @@ import numpy as np
 import baseline
 import napari_qtrpca as q
 from measure import DITHER, SIX, header, instruments, peak_bytes, quantized, row, scene, timed
+from napari_qtrpca.engine.parts import parts_of
 from napari_qtrpca.solvers import METHODS
 
 USUAL = 31, 256, 256
@@ -72,12 +73,12 @@ def shapes(arguments):
 
 
 def memory(arguments):
-    """A tile's working memory on one thread, beyond the three results, in float32 copies of it."""
+    """A tile's working memory on one thread, beyond its results, in float32 copies of it."""
     header("Method", "6 levels", "Unquantized")
     cases = list(instruments(scene((31, 512, 512))))[:2]
     for method in q.Auto(), q.TNNQRPCA(), q.TFQRPCA():
         peaks = (peak_bytes(lambda c=case, m=method: q.recover(c[1], m, threads=1, **c[3])) for case in cases)
-        row(type(method).__name__, *(peak / 4 / cases[0][1].size - 3 for peak in peaks))
+        row(type(method).__name__, *(peak / 4 / cases[0][1].size - len(parts_of(method)) for peak in peaks))
 
 
 def kinds(arguments):

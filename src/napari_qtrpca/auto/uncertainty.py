@@ -14,7 +14,7 @@ from napari_qtrpca.denoise import pyramid
 from napari_qtrpca.denoise.patches import REDUNDANT_WIENER
 from napari_qtrpca.observation.robust import SAMPLES_A_PREDICTOR, quantile, residual_filters
 from napari_qtrpca.runtime.blocks import entrywise, plane_means
-from napari_qtrpca.runtime.threads import spans
+from napari_qtrpca.runtime.threads import BLOCK, parallel_map, spans
 from napari_qtrpca.tensor.subspace import product
 
 TOO_FAINT = 0.03  # times the root of the leverage: a filter that keeps little also drops detail below its notice
@@ -50,6 +50,14 @@ def _interpolation_variance(images: NDArray, unknown: NDArray) -> NDArray:
     return pyramid.add_doubled(
         entrywise(lambda share, power: share * share * power, unknown, power, out=details), coarser
     )
+
+
+def _add_hidden_detail(variance: NDArray, images: NDArray, unknown: NDArray) -> None:
+    def add(some: slice) -> None:
+        hidden = _interpolation_variance(images[some].astype(np.float32), unknown[some].astype(np.float32))
+        np.add(variance[some], hidden, out=variance[some], where=unknown[some])
+
+    parallel_map(add, spans(len(images), BLOCK // images[0].size))
 
 
 def _share_of_noise(done: Pass, misfit: NDArray) -> NDArray:
@@ -100,13 +108,14 @@ def standard_error(done: Pass, found: Decomposition) -> NDArray:
     coarse = _cut_off((share * noise).astype(np.float32), done.belief.mean, done.model.bounds[0])
     variance = pyramid.add_doubled(np.zeros(unknown.shape, np.float32), coarse)
     # An entry that was filled in has only what the others say of it.
-    plane, y, x = np.unravel_index(np.flatnonzero(unknown), unknown.shape)
-    variance[plane, y, x] /= 1 - np.minimum(share[plane, y // 2, x // 2], MOST_LEVERAGE)
+    others = 1 - np.minimum(share, MOST_LEVERAGE)
+    for y, x in np.ndindex(2, 2):
+        own = variance[:, y::2, x::2]
+        np.divide(own, others[:, : own.shape[1], : own.shape[2]], out=own, where=unknown[:, y::2, x::2])
+    del share, noise, coarse, others
     for some in () if done.exact_error else spans(len(unknown), PREDICTORS):
         if unknown[some].any():
-            rest = _unpredicted(found.low_rank[some], ~unknown[some]).astype(np.float32, copy=False)
-            hidden = _interpolation_variance(rest, entrywise(np.asarray, unknown[some]))
-            np.add(variance[some], hidden, out=variance[some], where=unknown[some])
+            _add_hidden_detail(variance[some], _unpredicted(found.low_rank[some], ~unknown[some]), unknown[some])
     if (ceiling := done.model.observed.limits[1]) < math.inf:
         saturated = unknown & (found.low_rank >= ceiling)
         for each in np.flatnonzero(saturated.any(axis=(1, 2))):

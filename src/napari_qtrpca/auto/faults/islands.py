@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_qtrpca.observation.robust import median, quantile
+from napari_qtrpca.runtime.blocks import entrywise
 
 REACH = 5
 LARGEST = 8  # pixels
@@ -51,7 +52,8 @@ def islands(
     if min(values.shape[1:]) < REACH or len(spikes) * MOST_LEFT < 1:
         return
     found = np.abs(residual[*spikes.T])
-    high = np.abs(residual) > quantile(found, 0.25) / 2
+    lowest = quantile(found, 0.25) / 2
+    high = entrywise(lambda height: np.abs(height) > lowest, residual, dtype=bool)
     high[*spikes.T] = False
     places = np.transpose(np.unravel_index(np.flatnonzero(high), high.shape))
     for plane, y, x in places[_outnumbered(np.abs(residual[*places.T]), found)]:

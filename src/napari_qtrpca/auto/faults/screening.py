@@ -16,7 +16,7 @@ from napari_qtrpca.denoise.gaps import filled_across
 from napari_qtrpca.observation.robust import quantile
 from napari_qtrpca.observation.variance import TERMS, Variance
 from napari_qtrpca.runtime.blocks import entrywise
-from napari_qtrpca.runtime.threads import parallel_map
+from napari_qtrpca.runtime.threads import BLOCK, parallel_map, spans
 
 FIRST_RATE = 1e-3
 PREDICTION_NOISE = 2.0  # an entry less a median of its neighbours has about this many times its variance
@@ -163,8 +163,15 @@ def _destriped(tile: Tile, values: NDArray, deviation: NDArray) -> tuple[Tile, N
 
 def _faulty(tile: Tile, values: NDArray, view: spikes.View, variance: NDArray, share: float) -> tuple[NDArray, NDArray]:
     """The places (count, 3) of the spikes at the tile's rate, and of the suspects that are real."""
-    clean = entries.weigh(tile.data, tile.states, view.mean, view.detail, tile.mixture()).clean
-    suspects = np.transpose(np.unravel_index(np.flatnonzero((clean < 0.5) & (tile.states < GAP)), clean.shape)).copy()
+    mixture = tile.mixture()
+
+    def suspects_in(some: slice) -> NDArray:
+        arrays = (each[some] for each in (tile.data, tile.states, view.mean, view.detail))
+        clean = entries.weigh(*arrays, Mixture._make(each[some] for each in mixture)).clean
+        return np.flatnonzero((clean < 0.5) & (tile.states[some] < GAP)) + some.start * values[0].size
+
+    found = np.concatenate(parallel_map(suspects_in, spans(len(values), BLOCK // values[0].size)))
+    suspects = np.stack(np.unravel_index(found, values.shape), axis=1)
     present = tile.states.min(axis=0) < GAP
     real = spikes.real_among(suspects, view, variance, present, tile.sizes, tile.wanted.widest_spike, share)
     real |= spikes.foretold(suspects, values, view.residual) if share <= spikes.COMMON else False
@@ -178,10 +185,11 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
     guess, share = values, 0.0
     around = planes_at(tuple(tile.sizes.values()), np.array([-1, 1] * (len(values) >= spikes.FEWEST_PLANES), int))
     for _ in range(MOST_ROUNDS):
+        detail = None
         view = spikes.predicted(values, guess, variance, tuple(tile.sizes.values()))
         if share > spikes.COMMON:
             # The roughest neighbourhoods are then those of other spikes.
-            np.minimum(view.detail, np.quantile(view.detail, ROUGHEST, axis=(1, 2), keepdims=True), out=view.detail)
+            np.minimum(view.detail, quantile(entries.thinned(view.detail)[0], ROUGHEST, 2, True), out=view.detail)
         faulty, real = _faulty(widened, values, view, variance, share)
         if guess is values and len(faulty) >= FEWEST_GROSS:
             # The tails of real detail pass for small spikes, so only gross ones can vouch for a higher rate.
@@ -191,7 +199,7 @@ def _despiked(tile: Tile, values: NDArray, variance: NDArray) -> Screened:
             faulty, real = _faulty(widened, values, view, variance, gross)
         view.detail[*real.T] = np.abs(view.residual[*real.T]) + np.abs(view.spatial[*real.T])
         view.detail[*faulty.T] = 0
-        guess = values.copy()
+        guess = entrywise(np.positive, values, out=None if guess is values else guess)
         guess[*faulty.T] = view.mean[*faulty.T]
         for places, ground in islands(values, view.residual, variance, faulty, around):
             guess[places], view.detail[places] = ground, 0

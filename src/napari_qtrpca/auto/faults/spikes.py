@@ -104,7 +104,7 @@ def _shared_by_planes(residual: NDArray, variance: NDArray) -> NDArray:
 
 
 def _faint_shoulders(change: NDArray, variance: NDArray) -> NDArray:
-    """How far all four nearest pixels have risen over the planes around. It shows spots too faint for their shape to."""
+    """How far all four nearest pixels have risen over the planes around. That shows even a faint spot."""
     least = np.zeros_like(change)
     nearest = change[:, :-2, 1:-1], change[:, 2:, 1:-1], change[:, 1:-1, :-2], change[:, 1:-1, 2:]
     least[:, 1:-1, 1:-1] = functools.reduce(np.minimum, nearest)
