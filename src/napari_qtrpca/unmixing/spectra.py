@@ -14,8 +14,9 @@ from napari_qtrpca import io
 from napari_qtrpca.engine.recovery import Recovery
 from napari_qtrpca.errors import InputError, SeveralArrays
 from napari_qtrpca.inputs import Data, as_stack
-from napari_qtrpca.io.formats.table_layout import COLUMNS, ROWS, SPECTRAL_TITLE, NoTable
+from napari_qtrpca.io.formats.table_layout import COLUMNS, ROWS, NoTable
 from napari_qtrpca.stack import Stack
+from napari_qtrpca.stack.spectral import mentions_spectrum
 from napari_qtrpca.unmixing.brightness import BRIGHTEST, DARKEST, mean_spectrum
 from napari_qtrpca.unmixing.matching import on_bands
 from napari_qtrpca.unmixing.mixture import Mixture
@@ -76,7 +77,7 @@ def _short_table(path: Path, bands: int) -> Stack | None:
     if len(fitting) < 2:
         return next(iter(fitting.values()), None)
     # The reader leaves the title "band" out.
-    if SPECTRAL_TITLE.search(fitting[COLUMNS].spectral_name or "band"):
+    if mentions_spectrum(fitting[COLUMNS].spectral_name or "band"):
         return fitting[COLUMNS]
     raise InputError(
         f'{path} has as many dyes as bands, so they could be its rows or its columns. Title its first column "band", '
