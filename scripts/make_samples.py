@@ -99,6 +99,7 @@ def spectra(count=60, bands=400):
     light = 150 + 100 * np.exp(-(((shifts - 1300) / 700) ** 2))
     light = light + left * compound((620, 10, 150), (1002, 8, 600), (1632, 14, 400))
     light += (1 - left) * compound((796, 16, 250), (1156, 12, 200), (1450, 24, 350))
+    light *= 1 + 0.2 * np.sin(np.arange(count)[:, None] / 4)  # the focus drifts, so that no band is constant
     counts = rng.poisson(light) + (rng.random(light.shape) < 8e-4) * rng.integers(400, 2500, light.shape)
     stack = q.Stack(counts, "TC", wavelengths=tuple(shifts), wavelength_unit="1/cm", spectral_name="Raman shift")
     q.write(FOLDER / "spectra.csv", stack.but(scale={"T": 1.0}, units={"T": "s"}), overwrite=True)
