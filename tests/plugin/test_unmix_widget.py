@@ -76,7 +76,7 @@ def test_split_channels_and_their_clean_layers_are_one_stack(viewer, widget, cli
     recovery = recover_layer(channels, q.TRPCA(tolerance=0.1)).wait()
     widget.layer.value = viewer.layers[f"{channels[2].name} low rank"]
     click("Unmix")
-    expected = q.unmix(recovery.low_rank, regions=pure_labels(), axes="CYX", keep_totals=True)
+    expected = q.unmix(recovery, regions=pure_labels())
     np.testing.assert_allclose(widget.result.amounts, expected.amounts)
 
 

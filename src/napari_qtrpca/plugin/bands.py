@@ -6,10 +6,12 @@ import math
 
 import napari
 import numpy as np
+from napari.utils.events import Event
 from qtpy.QtCore import QObject
 
 from napari_qtrpca.plugin.chooser import Chooser
 from napari_qtrpca.plugin.controls import number
+from napari_qtrpca.plugin.subject import LAYER_PART, MAPS
 from napari_qtrpca.stack import Stack
 
 
@@ -37,6 +39,11 @@ class Caption(QObject):
         chooser.stack_changed.connect(self.refresh)
         for event in viewer.dims.events.point, viewer.dims.events.order, viewer.dims.events.ndisplay:
             event.connect(self.refresh)
+        viewer.layers.events.connect(self._layer_changed)
+
+    def _layer_changed(self, event: Event) -> None:
+        if event.type == "visible":
+            self.refresh()
 
     def fix(self, text: str | None) -> None:
         """Show this whatever the band, or with `None` follow the slider again."""
@@ -52,6 +59,9 @@ class Caption(QObject):
     def _band_in_view(self) -> str:
         subject, stack, dims = self.chooser.chosen, self.chooser.stack, self.chooser.viewer.dims
         if not (subject and stack) or subject.first.ndim > dims.ndim:
+            return ""
+        images = subject.images_in_its_place(self.chooser.viewer.layers)
+        if images and all(image.metadata.get(LAYER_PART) in MAPS for image in images):
             return ""
         axis = subject.layer_axes(stack.axes).find("C")
         if axis < 0 or axis + dims.ndim - subject.first.ndim in dims.displayed:

@@ -10,7 +10,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QWidget
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs.layers import suggested_axes
+from napari_qtrpca.inputs.layers import remember_file, suggested_axes
 from napari_qtrpca.plugin.controls import tooltip
 from napari_qtrpca.plugin.pickers import LayerPicker
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject, channel_layers
@@ -82,9 +82,7 @@ class Chooser(QWidget):
         return self.axes.value
 
     def follow_selection(self) -> None:
-        active = self.viewer.layers.selection.active
-        if active is not None and active in self.layer.choices:
-            self.layer.value = active
+        self.layer.follow_selection()
 
     def preview_window(self) -> dict[str, slice]:
         """The ranges by axis of the selected Shapes layer's rectangle or else of the view, at the planes shown."""
@@ -121,6 +119,8 @@ class Chooser(QWidget):
         subject = self.subject() if self._channels else None
         if subject != self.chosen or not subject:
             self.chosen = subject
+            if subject and not subject.joined:
+                remember_file(subject.first)
             self.axes.value = suggested_axes(subject.stack) if subject else ""
             self.subject_changed.emit()
             self._axes_changed()

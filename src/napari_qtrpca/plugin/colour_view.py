@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from napari.experimental import link_layers
 from napari.layers import Image
+from napari.utils.events import Event
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from napari_qtrpca.errors import InputError
@@ -13,8 +14,9 @@ from napari_qtrpca.plugin.bands import Caption, band_label
 from napari_qtrpca.plugin.chooser import Chooser
 from napari_qtrpca.plugin.colour import Palette, Picture, is_visible_light, spread_bands
 from napari_qtrpca.plugin.controls import tooltip
+from napari_qtrpca.plugin.placing import place_image
 from napari_qtrpca.plugin.runner import Runner
-from napari_qtrpca.plugin.subject import LAYER_PART, Subject
+from napari_qtrpca.plugin.subject import Subject
 from napari_qtrpca.stack import Stack
 
 COLOUR = "colour"
@@ -54,7 +56,15 @@ class ColourView(QWidget):
             self._rows.addRow(name, box)
         self.true_colour.clicked.connect(lambda: refresh())
         chooser.stack_changed.connect(self._stack_changed)
+        self.viewer.layers.events.connect(self._layers_changed)
         self._stack_changed()
+
+    def _layers_changed(self, event: Event) -> None:
+        """Release the button once its layers have been hidden, as by Unmix, or deleted."""
+        if event.type in ("visible", "removed") and self.before is not None:
+            shown = (layer.visible for layer in (self.before, self.after) if layer in list(self.viewer.layers))
+            if not any(shown):
+                self.switch_off()
 
     def _stack_changed(self) -> None:
         stack = self.chooser.stack
@@ -73,10 +83,10 @@ class ColourView(QWidget):
 
     def refresh(self) -> None:
         """Bring the layers in line with the button, the boxes and the latest run."""
-        for layer in self.before, self.after:
+        shown, self.before, self.after = (self.before, self.after), None, None
+        for layer in shown:
             if layer is not None:
                 layer.visible = False
-        self.before = self.after = None
         self.caption.fix(None)
         try:
             if self.button.isChecked():
@@ -129,25 +139,14 @@ class ColourView(QWidget):
         self.caption.fix("true colour" if palette.is_true else "false colour")
 
     def _place(self, stem: str, subject: Subject, picture: Picture, corner: Mapping[str, int]) -> Image:
-        """Put a picture on top, in the layer that last showed it if that is still there."""
         import dask.array as da
 
         assert self.chooser.stack
-        name, layers, data = f"{stem} {COLOUR}", self.viewer.layers, picture.lazy()
+        data = picture.lazy()
         own = subject.layer_axes(self.chooser.stack.axes).replace("R", "")
         if (place := own.find("C")) > 0:
             # napari matches axes from the last, so C must keep its place for those before it to keep theirs.
             shape = (*data.shape[:place], picture.stack.sizes["C"], *data.shape[place:])
             data = da.broadcast_to(da.expand_dims(data, place), shape)
         options = subject.geometry(self.chooser.stack.axes, corner, without="R" if place > 0 else "RC")
-        layer = next((each for each in layers if each.name == name and each.metadata.get(LAYER_PART) == COLOUR), None)
-        selection = list(layers.selection)
-        if layer is None or layer.data.ndim != data.ndim:
-            marks = {LAYER_PART: COLOUR}
-            layer = self.viewer.add_image(data, name=name, rgb=True, multiscale=False, metadata=marks, **options)
-        else:
-            for key, value in (options | {"data": data, "visible": True}).items():
-                setattr(layer, key, value)
-            layers.move(layers.index(layer), len(layers))
-        layers.selection = selection  # Preview goes by the selected layer
-        return layer
+        return place_image(self.viewer, f"{stem} {COLOUR}", COLOUR, data, options, rgb=True)

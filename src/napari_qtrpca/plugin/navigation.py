@@ -58,10 +58,7 @@ def go_to(run: LiveRun, place: Place) -> None:
     corners[:, displayed] = middle + reach * list(product((-1, 1), repeat=2))
     _look_at(viewer, np.array([layer.data_to_world(corner) for corner in corners])[:, displayed])
     viewer.layers.selection.active = layer
-    # While the input is being shown, every result stays hidden.
-    layer.visible = any(each.visible for each in run.layers)
-    for opaque in run.layers.parts.get("uncertainty", ()):
-        opaque.visible = False
+    run.layers.uncover(layer)
 
 
 def go_to_outlier(run: LiveRun, at: dict[str, int]) -> None:

@@ -29,8 +29,14 @@ class LayerPicker(ComboBox):
             viewer.layers.events.renamed,
         ):
             event.connect(self._layers_changed)
-        if not optional and viewer.layers.selection.active in self.choices:
-            self.value = viewer.layers.selection.active
+        self._selection = viewer.layers.selection
+        if not optional:
+            self.follow_selection()
+
+    def follow_selection(self) -> None:
+        """Take the selected layer, if it is among the choices."""
+        if (active := self._selection.active) is not None and active in self.choices:
+            self.value = active
 
     def _layers_changed(self) -> None:
         before = self.value

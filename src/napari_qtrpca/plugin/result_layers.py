@@ -16,7 +16,7 @@ from napari_qtrpca.inputs.layers import LAYER_STACK
 from napari_qtrpca.io.maps import cropped
 from napari_qtrpca.plugin.contrast import cover_data
 from napari_qtrpca.plugin.reader import glimpse
-from napari_qtrpca.plugin.subject import LAYER_PART, Subject
+from napari_qtrpca.plugin.subject import LAYER_PART, MAPS, Subject
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -100,6 +100,7 @@ class ResultLayers:
         self.preview = preview
         self.parts: dict[str, list[Image]] = {}
         self._hidden: list[Image] = []
+        self._input_only = False
         if preview:
             self._hide_optional_previews()
         else:
@@ -223,11 +224,28 @@ class ResultLayers:
             if not self.preview:
                 layer.name += UNFINISHED
 
+    def _maps_in_view(self) -> list[Image]:
+        images = self.subject.images_in_its_place(self.viewer.layers)
+        return [image for image in images if image.metadata.get(LAYER_PART) in MAPS]
+
+    def uncover(self, clean: Image) -> None:
+        """Hide what covers a clean layer, and show it or, while that is asked for, the input."""
+        maps = self._maps_in_view()
+        for covering in *maps, *self.parts.get("uncertainty", ()):
+            covering.visible = False
+        if maps:  # they had hidden every channel
+            for layer in self.subject.layers if self._input_only else self.parts["low_rank"]:
+                layer.visible = True
+        clean.visible = not self._input_only
+
     def compare(self, before: bool) -> None:
         """Show the input in place of the results, or go back."""
+        self._input_only = before
         if before:
-            self._hidden = [layer for layer in self if layer.visible]
+            self._hidden = [layer for layer in self if layer.visible] + self._maps_in_view()
         for layer in self._hidden:
             layer.visible = not before
+        # Channels and dyes add up on the canvas, so the input would show through them.
+        adds_up = (self.subject.joined and not self.preview) or self._maps_in_view()
         for source in self.subject.layers:
-            source.visible = before or self.preview or not self.subject.joined
+            source.visible = before or not adds_up

@@ -19,12 +19,20 @@ from napari_qtrpca.stack import AXES, Stack, as_dask
 
 LAYER_PART = "qtrpca_part"
 """The key of a layer's metadata that marks it as a result, and says which."""
+DYE, MISFIT = MAPS = "dye", "misfit"
+"""The parts that unmixing gives."""
 T = TypeVar("T")
 
 
 def unwrapped(thing: T) -> T:
     """napari hands plugins proxies, which are not identical to the layers behind them."""
     return getattr(thing, "__wrapped__", thing)
+
+
+def in_pixels(drawn: Layer, points: NDArray, image: Image) -> NDArray:
+    """Points of a layer, such as a shape's vertices, in an image's data."""
+    world = (np.r_[np.zeros(image.ndim), drawn.data_to_world(point)][-image.ndim :] for point in points)
+    return np.array([image.world_to_data(point) for point in world])
 
 
 def _composite_of(layer: Image) -> Stack | None:
@@ -106,10 +114,13 @@ class Subject:
 
     def _in_pixels(self, shapes: Shapes | Labels, vertices: NDArray) -> NDArray:
         """A shape's vertices in the last two dimensions of the image's data."""
-        world = (
-            np.r_[np.zeros(self.first.ndim), shapes.data_to_world(vertex)][-self.first.ndim :] for vertex in vertices
-        )
-        return np.array([self.first.world_to_data(point)[-2:] for point in world])
+        return in_pixels(shapes, vertices, self.first)[:, -2:]
+
+    def images_in_its_place(self, layers: Sequence[Layer]) -> list[Image]:
+        """The visible images that cover the same part of the canvas."""
+        place = self.first.extent.world[:, -2:]
+        images = (layer for layer in layers if isinstance(layer, Image) and layer.visible)
+        return [image for image in images if np.allclose(image.extent.world[:, -2:], place)]
 
     def mask_from(self, layer: Labels | Shapes | Mask | None) -> Mask | None:
         """True where a Labels layer is painted, or under a Shapes layer's shapes in every plane."""

@@ -1,4 +1,4 @@
-"""The layers that show the dyes. They are updated in place, as adding after removing can crash software OpenGL."""
+"""The layers that show the dyes."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ from napari.utils import Colormap
 from numpy.typing import NDArray
 
 from napari_qtrpca.inputs.layers import LAYER_STACK
-from napari_qtrpca.plugin.reader import contrast_of, glimpse
-from napari_qtrpca.plugin.subject import LAYER_PART, Subject
+from napari_qtrpca.plugin.contrast import contrast_of
+from napari_qtrpca.plugin.placing import place_image
+from napari_qtrpca.plugin.reader import glimpse
+from napari_qtrpca.plugin.subject import DYE, MISFIT, Subject
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
 
     from napari_qtrpca.unmixing.result import Unmixed
 
-DYE, MISFIT = "dye", "misfit"
 FAINTEST = 0.1  # of the brightest dye's light; an absent dye's noise is not stretched to full brightness
 RANGE = 4  # times the contrast limit, for a map that is too large to be searched
 
@@ -42,21 +43,6 @@ def _reach(plane: NDArray) -> float:
     return contrast_of(values)[1] if values.any() else 0.0
 
 
-def _place(viewer: ViewerModel, name: str, data: NDArray, marks: dict[str, Any], options: dict[str, Any]) -> Image:
-    layer = viewer.layers[name] if name in viewer.layers else None  # noqa: SIM401
-    if layer is None or layer.metadata.get(LAYER_PART) != marks[LAYER_PART] or layer.ndim != data.ndim:
-        layer = viewer.add_image(data, name=name, rgb=False, multiscale=False, metadata=marks, **options)
-    else:
-        layer.data = data
-        viewer.layers.move(viewer.layers.index(layer), len(viewer.layers))
-        for key, value in options.items():
-            setattr(layer, key, value)
-    layer.contrast_limits_range = 0, RANGE * options["contrast_limits"][1]
-    layer.contrast_limits = options["contrast_limits"]
-    layer.metadata.update(marks)
-    return layer
-
-
 def show_dyes(viewer: ViewerModel, subject: Subject, axes: str, result: Unmixed) -> list[Image]:
     """Add or update the dyes' layers and the misfit's, which starts hidden. `axes` are those of the subject's stack."""
     bands, place = result.spectra.shape[1], result.axes.index("C")
@@ -76,14 +62,16 @@ def show_dyes(viewer: ViewerModel, subject: Subject, axes: str, result: Unmixed)
         data, kept = _on_layer_axes(plane, result, subject, axes, bands)
         own_axes = result.axes if data.ndim == len(result.axes) else result.axes.replace("C", "")
         stack = result.stack.but(source=data, axes=own_axes).without_bands()
-        marks = {LAYER_PART: DYE if number < len(maps) else MISFIT, LAYER_STACK: stack}
+        part = DYE if number < len(maps) else MISFIT
         options = subject.geometry(kept, {}) | look | {"contrast_limits": (0, float(reach) or 1)}
-        layers.append(_place(viewer, f"{name} in {subject.first.name}", data, marks, options))
+        layer = place_image(viewer, f"{name} in {result.stack.name}", part, data, options)
+        layer.contrast_limits_range = 0, RANGE * options["contrast_limits"][1]
+        layer.contrast_limits = options["contrast_limits"]
+        layer.metadata[LAYER_STACK] = stack
+        layers.append(layer)
 
     # The dyes add up on the canvas, so any image below them would wash their colours out.
-    for other in viewer.layers:
-        if isinstance(other, Image) and other not in layers:
-            same_place = np.allclose(other.extent.world[:, -2:], layers[0].extent.world[:, -2:])
-            other.visible = other.visible and not same_place
+    for other in subject.images_in_its_place(viewer.layers):
+        other.visible = other in layers
     viewer.layers.selection.active = layers[0]
     return layers

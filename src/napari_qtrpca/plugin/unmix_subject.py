@@ -1,15 +1,23 @@
 """What the Unmix widget takes from the viewer: a stack, and regions that are drawn on it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.inputs.layers import LAYER_STACK
+from napari_qtrpca.plugin.finished_runs import behind
 from napari_qtrpca.plugin.result_layers import LAYER_REPORT, label_of
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject, channel_layers
 from napari_qtrpca.stack import Stack
+
+if TYPE_CHECKING:
+    from napari_qtrpca.engine.recovery import Recovery
 
 CLEAN, DESPIKED = label_of("low_rank"), label_of("despiked")
 
@@ -34,6 +42,23 @@ def subject_of(layers: Sequence[Layer], layer: Image) -> Subject:
             and other.metadata.get(LAYER_REPORT) is marks.get(LAYER_REPORT)
         )
     )
+
+
+def name_of(subject: Subject) -> str:
+    """Joined layers go by the name of their stack, and not by that of one channel."""
+    found = behind(subject.first) if subject.joined else None
+    return f"{found[0].subject.name} {subject.first.metadata[LAYER_PART]}" if found else subject.name
+
+
+def recovery_of(subject: Subject, axes: str) -> Recovery | None:
+    """The run whose whole clean image the layers still show. Unlike them, it knows what was saturated."""
+    found = behind(subject.first)
+    if not found or subject.first.metadata[LAYER_PART] != CLEAN:
+        return None
+    run = found[0]
+    in_order = [behind(layer) for layer in subject.layers] == [(run, source) for source in run.subject.layers]
+    untouched = all(layer.data is layer.metadata[LAYER_STACK].source for layer in subject.layers)
+    return run.recovery if in_order and untouched and axes == run.recovery.axes else None
 
 
 def _world(shapes: Shapes, vertices: NDArray) -> NDArray:

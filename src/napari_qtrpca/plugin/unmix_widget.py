@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +11,14 @@ import napari
 from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, FileEdit, LineEdit
 from napari.layers import Labels, Shapes
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QFileDialog, QFormLayout, QHBoxLayout, QLabel, QScrollArea
 
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs.layers import suggested_axes
+from napari_qtrpca.inputs.layers import remember_file, suggested_axes
 from napari_qtrpca.plugin.controls import tooltip
+from napari_qtrpca.plugin.docking import dock_as_tab, is_closing, once_docked, scrolling_column
 from napari_qtrpca.plugin.job import Job
 from napari_qtrpca.plugin.pickers import LayerPicker
 from napari_qtrpca.plugin.result_layers import LAYER_REPORT
@@ -22,7 +26,8 @@ from napari_qtrpca.plugin.runner import Runner
 from napari_qtrpca.plugin.status import Status
 from napari_qtrpca.plugin.subject import LAYER_PART, Subject, unwrapped
 from napari_qtrpca.plugin.unmix_layers import show_dyes
-from napari_qtrpca.plugin.unmix_subject import CLEAN, is_unmixable, regions_of, subject_of
+from napari_qtrpca.plugin.unmix_subject import CLEAN, is_unmixable, name_of, recovery_of, regions_of, subject_of
+from napari_qtrpca.plugin.widget import RecoverWidget
 from napari_qtrpca.settings import form
 from napari_qtrpca.stack import Stack
 
@@ -42,7 +47,7 @@ def _listed(box: LineEdit) -> list[str] | None:
     return box.value.split(",") if box.value.strip() else None
 
 
-class UnmixWidget(QWidget):
+class UnmixWidget(QScrollArea):
     """Turn a spectral stack into one coloured layer for each dye.
 
     Attributes
@@ -79,9 +84,19 @@ class UnmixWidget(QWidget):
         self.runner.changed.connect(self._enable_buttons)
         self.viewer.layers.events.inserted.connect(self._count_channels)
         self.viewer.layers.events.removed.connect(self._count_channels)
+        self.viewer.layers.selection.events.active.connect(self._follow_selection)
         self._suggest_axes()
         self._show_source()
         self._enable_buttons()
+        once_docked(self, partial(dock_as_tab, RecoverWidget))
+
+    def _follow_selection(self) -> None:
+        self.layer.follow_selection()
+
+    def event(self, event: QEvent) -> bool:
+        if is_closing(self, event):
+            self.runner.cancel()
+        return super().event(event)
 
     def _lay_out(self) -> None:
         self._rows = QFormLayout()
@@ -97,7 +112,7 @@ class UnmixWidget(QWidget):
         buttons = QHBoxLayout()
         for button in self.buttons.values():
             buttons.addWidget(button)
-        column = QVBoxLayout(self)
+        column = scrolling_column(self)
         column.addLayout(self._rows)
         column.addLayout(buttons)
         column.addWidget(self.status)
@@ -118,7 +133,10 @@ class UnmixWidget(QWidget):
 
     def _suggest_axes(self) -> None:
         self._count_channels()
-        self.axes.value = suggested_axes(self._subject().stack) if self.layer.value in list(self.viewer.layers) else ""
+        subject = self._subject() if self.layer.value in list(self.viewer.layers) else None
+        if subject and not subject.joined:
+            remember_file(subject.first)
+        self.axes.value = suggested_axes(subject.stack) if subject else ""
 
     def _show_source(self) -> None:
         for source, box in (TABLE, self.table), (STACKS, self.stacks), (REGIONS, self.regions):
@@ -143,20 +161,24 @@ class UnmixWidget(QWidget):
 
     def unmix(self) -> None:
         subject = self._subject()
-        stack = subject.stack.named(self.axes.value)
+        stack = subject.stack.named(self.axes.value).but(name=name_of(subject))
         report = subject.first.metadata.get(LAYER_REPORT)
         if report and not report.finished:
             raise InputError("This result is unfinished. Let Recover run to its end first.")
         options = self._spectra(subject, stack)
         options |= {"names": _listed(self.names), "offset": _listed(self.offset)}
-        if report:
+        recovery = recovery_of(subject, stack.axes)
+        if report and not recovery:
             is_clean = subject.first.metadata[LAYER_PART] == CLEAN
             options |= {"noise": report.settings(replay=True).noise, "keep_totals": is_clean}
 
         def work(job: Job) -> Unmixed:
             from napari_qtrpca.unmixing.run import unmix
 
-            return unmix(stack, progress=job.advance, cancel=job.cancelled, **options)
+            found = unmix(recovery or stack, progress=job.advance, cancel=job.cancelled, **options)
+            # The layer may have been named or given its pixel size since the run.
+            placed = found.stack.but(name=stack.name, scale=stack.scale, position=stack.position, units=stack.units)
+            return replace(found, stack=placed)
 
         def show(result: Unmixed) -> str:
             self.result = result

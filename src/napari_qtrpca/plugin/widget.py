@@ -4,11 +4,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import napari
-from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtWidgets import QHBoxLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout
 
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.inputs.layers import remember_file
 from napari_qtrpca.paper.finished import placed_warnings
 from napari_qtrpca.plugin.actions import Actions
 from napari_qtrpca.plugin.bands import Caption
@@ -16,6 +15,7 @@ from napari_qtrpca.plugin.chooser import Chooser
 from napari_qtrpca.plugin.colour_view import ColourView
 from napari_qtrpca.plugin.contrast import cover_data_of_new_layer
 from napari_qtrpca.plugin.controls import Section, SettingsPanel
+from napari_qtrpca.plugin.docking import is_closing, scrolling_column
 from napari_qtrpca.plugin.extras import Extras
 from napari_qtrpca.plugin.inspector import Inspector
 from napari_qtrpca.plugin.job import Job
@@ -67,14 +67,12 @@ class RecoverWidget(QScrollArea):
         self.outliers.stepped.connect(self.colour.switch_off)
         self.viewer.layers.events.inserted.connect(cover_data_of_new_layer)
         self.chooser.subject_changed.connect(self._forget_estimates)
-        self.chooser.subject_changed.connect(self._remember_file)
         self.chooser.stack_changed.connect(self._inspect_stack)
         for box in self.extras.values():
             box.changed.connect(self._show_extras)
         for entry in form.QUANTIZER:
             self.panel.controls[entry.name].box.changed.connect(self._show_quantizer)
         self.viewer.layers.selection.events.active.connect(self._follow_selection)
-        self._remember_file()
         self._inspect_stack()
         self._enable()
 
@@ -92,8 +90,7 @@ class RecoverWidget(QScrollArea):
         layers.rows.addRow("mask", self.chooser.mask_layer.native)
         for box in self.extras.values():
             layers.rows.addRow(box.native)
-        self.setWidget(QWidget())
-        column = QVBoxLayout(self.widget())
+        column = scrolling_column(self)
         column.setContentsMargins(6, 6, 6, 6)
         column.setSpacing(5)
         column.addWidget(self.chooser)
@@ -109,10 +106,6 @@ class RecoverWidget(QScrollArea):
         frame.addWidget(self.outliers)
         self.outliers.installEventFilter(self)
         self.verticalScrollBar().rangeChanged.connect(self._make_room_for_count)
-        self.setWidgetResizable(True)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(325)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     @property
     def latest(self) -> LiveRun | None:
@@ -184,10 +177,6 @@ class RecoverWidget(QScrollArea):
         if not self.runner.job:
             self.chooser.follow_selection()
 
-    def _remember_file(self) -> None:
-        if self.chooser.chosen and not self.chooser.chosen.joined:
-            remember_file(self.chooser.chosen.first)
-
     def _forget_estimates(self) -> None:
         self.panel.show_estimates(Settings())
 
@@ -237,8 +226,7 @@ class RecoverWidget(QScrollArea):
         return super().eventFilter(watched, event)
 
     def event(self, event: QEvent) -> bool:
-        # napari closes a dock by taking the widget out of it.
-        if event.type() == QEvent.Type.Close or (event.type() == QEvent.Type.ParentChange and self.parent() is None):
+        if is_closing(self, event):
             self.cancel()
             self.caption.fix("")
         return super().event(event)

@@ -29,6 +29,10 @@ class Axis:
     def title(self) -> str:
         return one_line(title_of(self.quantity, self.unit))
 
+    @property
+    def is_counted(self) -> bool:
+        return np.array_equal(self.places, np.arange(len(self.places)))
+
     def nearest(self, place: float) -> int:
         return int(np.abs(self.places - place).argmin())
 

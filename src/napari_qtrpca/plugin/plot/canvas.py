@@ -125,6 +125,8 @@ class Canvas(Plot):
         self.setLabel("bottom", html.escape(axis.title if axis else ""))
         self.setLabel("left", html.escape(one_line(unit or "value")))
         names = axis.names if axis else ()
+        if axis and not names and len(axis.places) <= MOST_NAMED_TICKS and axis.is_counted:
+            names = tuple(map(str, range(len(axis.places))))  # there is no band 0.2
         ticks = [(place, one_line(name)) for place, name in enumerate(names)]
         self.getAxis("bottom").setTicks([ticks[:: -(-len(ticks) // MOST_NAMED_TICKS)], []] if ticks else None)
 

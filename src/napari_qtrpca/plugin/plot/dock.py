@@ -18,9 +18,10 @@ from qtpy.QtWidgets import QFileDialog, QSizePolicy, QSplitter, QVBoxLayout, QWi
 
 from napari_qtrpca import io
 from napari_qtrpca.errors import InputError
+from napari_qtrpca.plugin.docking import dock_below, once_docked
 from napari_qtrpca.plugin.finished_runs import FinishedRun, behind, run_finished, runs_in
 from napari_qtrpca.plugin.plot.canvas import Canvas
-from napari_qtrpca.plugin.plot.docking import dock_below
+from napari_qtrpca.plugin.plot.marks import PinMarks
 from napari_qtrpca.plugin.plot.panel import Panel, Ticks
 from napari_qtrpca.plugin.plot.reading import Reading
 from napari_qtrpca.plugin.plot.regions import finder_of
@@ -71,10 +72,8 @@ class PlotWidget(QSplitter):
         self._cursor_reading, self._pin_reading, self._mean_reading = self._readings = [Reading(self) for _ in range(3)]
         self._settling = QTimer(self)
         self._settling.setSingleShot(True)
-        self._placing = QTimer(self)
-        self._placing.setSingleShot(True)
-        self._placing.timeout.connect(self._place)
-        self._placing.start(0)  # by when napari has docked it
+        self.marks = PinMarks(viewer)
+        once_docked(self, dock_below)
         self._lay_out()
         self._connect()
         self._apply_theme()
@@ -96,9 +95,6 @@ class PlotWidget(QSplitter):
         self.setCollapsible(0, False)
         self.setContentsMargins(4, 4, 4, 4)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-
-    def _place(self) -> None:
-        dock_below(self)
 
     def sizeHint(self) -> QSize:
         return QSize(300, 290)  # any wider, and the docks that it first appears beside would stay that wide
@@ -160,6 +156,7 @@ class PlotWidget(QSplitter):
             self._choose_stack()
         else:
             self._stop_reading()
+            self.marks.hide()
 
     @property
     def along(self) -> str:
@@ -264,6 +261,7 @@ class PlotWidget(QSplitter):
         self.canvas.set_axis(spot.axes[self.along] if spot else None, spot.stack.value_unit if spot else None)
         self.ticks.offer(self.run is not None, self.run is not None and self.run.recovery.request.method.states_error)
         self._redraw()
+        self.marks.hide()
         if spot:
             self.status.say(HINT)
             self._follow_view()
@@ -373,6 +371,8 @@ class PlotWidget(QSplitter):
 
     def _show_pinned(self, traces: list[Trace]) -> None:
         self.pinned = traces
+        if self.spot:
+            self.marks.show(self.spot, [trace.region for trace in traces])
         self._redraw()
 
     def _show_means(self, found: tuple[list[Trace], int]) -> None:

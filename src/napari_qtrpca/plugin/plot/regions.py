@@ -6,11 +6,12 @@ from itertools import pairwise
 from threading import Event
 
 import numpy as np
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Labels, Shapes
 from numpy.typing import NDArray
 
 from napari_qtrpca.errors import InputError
 from napari_qtrpca.plugin.plot.traces import Box, Region, blocks, index_in, length
+from napari_qtrpca.plugin.subject import in_pixels
 from napari_qtrpca.stack import Sliceable, window
 
 Finder = Callable[[Event], list[Region]]
@@ -26,15 +27,10 @@ def finder_of(layer: Shapes | Labels, image: Image, axes: str, along: str, plane
     sizes = dict(zip(axes, image.level_shapes[0], strict=True))
     shapes = enumerate(zip(layer.data, layer.shape_type, strict=True), start=1)
     found = [
-        _shape_region(f"{kind} {number}", kind, _in_pixels(layer, vertices, image), sizes, spanned, plane)
+        _shape_region(f"{kind} {number}", kind, in_pixels(layer, vertices, image), sizes, spanned, plane)
         for number, (vertices, kind) in shapes
     ]
     return lambda _: [region for region in found if region]
-
-
-def _in_pixels(layer: Layer, points: NDArray, image: Image) -> NDArray:
-    world = (np.r_[np.zeros(image.ndim), layer.data_to_world(point)][-image.ndim :] for point in points)
-    return np.array([image.world_to_data(point) for point in world])
 
 
 def _shape_region(
@@ -99,7 +95,7 @@ def _labels_finder(layer: Labels, image: Image, axes: str, spanned: str, plane: 
     shape = tuple(labels.shape)
     corners = np.vstack([np.zeros(layer.ndim), np.diag(shape)])
     if shape != tuple(image.level_shapes[0][-layer.ndim :]) or (
-        np.abs(_in_pixels(layer, corners, image)[:, -layer.ndim :] - corners).max() > 0.5
+        np.abs(in_pixels(layer, corners, image)[:, -layer.ndim :] - corners).max() > 0.5
     ):
         raise InputError(
             f"The pixels of {layer.name!r} do not lie on the image's. Give both the same shape, scale and translate."
