@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import napari_qtrpca as q
+from napari_qtrpca import samples
 from napari_qtrpca.plugin import recover_layer
 from scenes import cube, noisy, write_envi
 
@@ -78,3 +79,9 @@ def test_a_saved_preview_lies_where_it_was_cut(viewer, click, tmp_path):
     viewer.layers["a preview low rank"].save(str(tmp_path / "b.hdr"), plugin="napari-qtrpca")
 
     assert q.read(tmp_path / "b.hdr").position == {"X": 540, "Y": 880}
+
+
+def test_every_band_of_the_sample_spectra_stands_out_from_its_error():
+    report = q.recover(samples.path_of("spectra")).report
+
+    assert (report.empty_bands, report.warnings) == ([], [])

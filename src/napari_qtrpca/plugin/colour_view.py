@@ -62,8 +62,7 @@ class ColourView(QWidget):
     def _layers_changed(self, event: Event) -> None:
         """Release the button once its layers have been hidden, as by Unmix, or deleted."""
         if event.type in ("visible", "removed") and self.before is not None:
-            shown = (layer.visible for layer in (self.before, self.after) if layer in list(self.viewer.layers))
-            if not any(shown):
+            if not any(layer.visible for layer in self.viewer.layers if layer in (self.before, self.after)):
                 self.switch_off()
 
     def _stack_changed(self) -> None:
