@@ -61,9 +61,10 @@ class ColourView(QWidget):
 
     def _layers_changed(self, event: Event) -> None:
         """Release the button once its layers have been hidden, as by Unmix, or deleted."""
-        if event.type in ("visible", "removed") and self.before is not None:
-            if not any(layer.visible for layer in self.viewer.layers if layer in (self.before, self.after)):
-                self.switch_off()
+        if event.type not in ("visible", "removed") or self.before is None:
+            return
+        if not any(layer.visible for layer in self.viewer.layers if layer in (self.before, self.after)):
+            self.switch_off()
 
     def _stack_changed(self) -> None:
         stack = self.chooser.stack
