@@ -355,3 +355,14 @@ def test_the_empty_spectra_of_a_table_come_back_empty():
 
     assert not result.low_rank[[7, 8, 30]].any()
     assert not result.report.faults
+
+
+def test_a_cosmic_ray_in_a_short_table_is_not_taken_for_a_noisy_band():
+    rng = np.random.default_rng(0)
+    truth = np.outer(rng.uniform(80, 250, 60), 1 + 8 * np.exp(-((np.arange(400) - 200) ** 2) / 800))
+    data = rng.poisson(truth).astype(np.float32)
+    data[45, 40] += 2200
+
+    result = q.recover(data, FAST, axes="XC")
+
+    assert result.low_rank[45, 40] == pytest.approx(truth[45, 40], rel=0.1)

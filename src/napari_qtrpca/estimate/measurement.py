@@ -183,7 +183,7 @@ class Measurement:
         stride = max(len(noise.along_c.lags) + 1, unknown_reach)
         energy, weight, freedom = energies_of(blocks, variance, skew, noise.along_y, noise.along_x, stride)
         if SPECTROMETER_BANDS <= self.run == len(energy):
-            weight = weight * ~texture.narrow_lines(blocks.light, energy)[:, None]
+            weight = weight * ~texture.narrow_lines(blocks.light, energy, before is not None)[:, None]
         if textured:
             weight = weight * (energy < variance * (1 + 2 * np.sqrt(2 / np.maximum(freedom, 1))))
         if (

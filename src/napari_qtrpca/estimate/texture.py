@@ -53,11 +53,15 @@ def without_periodic(planes: NDArray) -> NDArray:
     return scipy.fft.idctn(spectrum * ~(_peaks(spectrum) & (radius > 0.15)), axes=(1, 2))
 
 
-def narrow_lines(light: NDArray, energy: NDArray) -> NDArray:
-    """Bands that scatter far more than those beside them, and stand higher still: lines of varying strength."""
+def narrow_lines(light: NDArray, energy: NDArray, screened: bool) -> NDArray:
+    """Bands that scatter far more than those beside them, and stand higher still: lines of varying strength.
+
+    Until spikes have been `screened` out, one can spoil all of a band's few blocks, so the scatter alone tells.
+    """
     brightness, scatter = light.mean(axis=1), median(energy, axis=1)
     height = brightness - median_filter(brightness, 7, mode="mirror")
-    return (scatter > 3 * median_filter(scatter, 7, mode="mirror")) & (height > np.sqrt(scatter))
+    unproven = not screened and energy.shape[1] < FEWEST_CALM
+    return (scatter > 3 * median_filter(scatter, 7, mode="mirror")) & (unproven | (height > np.sqrt(scatter)))
 
 
 def are_sharp_spots(blocks: Blocks, variance: NDArray, power: NDArray) -> bool:

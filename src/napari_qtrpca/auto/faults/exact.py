@@ -129,6 +129,7 @@ def dead_lines(plane: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
         beside = lines[live[np.clip([after - 1, after], 0, len(live) - 1)]]
         constant[places] = np.mean(beside != lines[places], axis=2).min(axis=0) > 0.5
         margin = _from_the_ends(constant)
+        margin &= np.count_nonzero(margin) > THICK // 2
         yield np.expand_dims(constant & ~margin, axis), np.expand_dims(margin, axis)
 
 
@@ -199,9 +200,10 @@ def stuck_values(plane: NDArray, tested: NDArray, values: list[float], deviation
             continue
         if equal.sum() > others.sum() and not _hides_a_picture(plane, others, equal[far].mean() / equal[tested].mean()):
             continue
-        if np.mean(distance[equal] ** 2) < CUT_OFF**2 * np.mean((plane - scene)[others] ** 2):
+        inside = quantile(plane[others], 0.002) < value < quantile(plane[others], 0.998)
+        if np.mean(distance[equal] ** 2) < (1 if inside else CUT_OFF**2) * np.mean((plane - scene)[others] ** 2):
             continue
-        if quantile(plane[others], 0.002) < value < quantile(plane[others], 0.998):
+        if inside:
             stuck |= equal
             continue
         # The tail that noise piles up at a limit is no larger than its last stretch before the limit.
