@@ -15,6 +15,7 @@ from napari_qtrpca.tensor.subspace import gram, product
 PIXEL_WEIGHT, BLOCK_WEIGHT = 0.04, 1 / 16
 SCARCITY = 0.6  # how fast the blocks' weight falls with the number of bands for each block
 SPARE = 8
+CROWDED = 10  # pixels for each band at which half as many are kept
 MOST_EXACT_BANDS = 100
 MANY_BANDS, MOST_EXCESS = 100, 1.6
 DENSE_RUN, DENSE = 5, 0.88
@@ -123,7 +124,10 @@ def leading_spectra(seen: Noisy, start: NDArray | None = None) -> Spectra:
     excess = _excess(values) if len(vectors) >= MANY_BANDS else 1.0
     values = values / math.sqrt(excess)
     rank = int(np.count_nonzero(values > 1))
-    basis = np.ascontiguousarray(vectors[:, : rank + SPARE])
+    # With few pixels for each band, the next vectors follow the noise and hold nothing else.
+    pixels = seen.values[0].size * seen.independence
+    spare = max(round(SPARE / (1 + CROWDED * len(vectors) / pixels)), 1)
+    basis = np.ascontiguousarray(vectors[:, : rank + spare])
     noise_left = np.ones((rank, 1), np.float32)
     if len(basis) >= SHORTEST_CURVE and 0 < rank < len(basis) // 2:
         basis, noise_left = _smoothed(basis, rank, seen)

@@ -166,8 +166,8 @@ def _faulty(tile: Tile, values: NDArray, view: spikes.View, variance: NDArray, s
     mixture = tile.mixture()
 
     def suspects_in(some: slice) -> NDArray:
-        arrays = (each[some] for each in (tile.data, tile.states, view.mean, view.detail))
-        clean = entries.weigh(*arrays, Mixture._make(each[some] for each in mixture)).clean
+        own = Mixture._make(each[some] for each in mixture)
+        clean = entries.weigh(tile.data[some], tile.states[some], view.mean[some], view.detail[some], own).clean
         return np.flatnonzero((clean < 0.5) & (tile.states[some] < GAP)) + some.start * values[0].size
 
     found = np.concatenate(parallel_map(suspects_in, spans(len(values), BLOCK // values[0].size)))
