@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from napari_qtrpca.denoise import groups, matching
 from napari_qtrpca.denoise.noisy import Filtered, on_blocks
 from napari_qtrpca.observation.correlation import Correlation
+from napari_qtrpca.runtime.blocks import entrywise
 from napari_qtrpca.runtime.threads import parallel_map, spans
 from napari_qtrpca.runtime.vectors import LANES, SIDE
 from napari_qtrpca.tensor.cosines import cosines
 
 SMALLEST_SIDE = 12
-STRIP_ROWS = 48
+STRIP_ROWS = 64
 STRIP_FRAMES = 36
 GUIDES = 2
 DEPTH = 0.07  # the power of the components by which a strength grows, as a group's axes are fitted to their noise
@@ -157,4 +158,5 @@ def filter_patches(
     middles = times + (search.span - 1) / 2
     leverage = leverage[np.searchsorted((middles[1:] + middles[:-1]) / 2, np.arange(frames))].transpose(0, 3, 1, 2)
     centres = [starts + (search.side - 1) / 2 for starts in (rows, columns)]
-    return Filtered(np.divide(summed, weights, out=summed), on_blocks(leverage, centres, noisy.shape))
+    parallel_map(lambda frame: entrywise(np.divide, summed[frame], weights[frame], out=summed[frame]), range(frames))
+    return Filtered(summed, on_blocks(leverage, centres, noisy.shape))

@@ -20,7 +20,7 @@ _COARSE = _FINE._replace(group_size=16)
 IMAGE: Passes = {
     "trial": [],
     "fast": [_FIRST[:2], (_FINE,)],
-    "balanced": [_FIRST, (_WIDE, _FINE, _COARSE), (_FINE, *[_COARSE] * 3)],
+    "balanced": [_FIRST, (_WIDE, *[_FINE] * 3), (_FINE, *[_COARSE] * 3)],
     "best": [
         (_FIRST[0]._replace(group_size=32, stride=3), *[_FIRST[1]] * 3),
         (_WIDE._replace(stride=3), *[_FINE] * 3),
