@@ -20,6 +20,7 @@ from napari_qtrpca.denoise.noisy import Noisy
 from napari_qtrpca.observation.observed import Observed
 
 WATCHED_PIXELS = 1000
+ALIKE = np.float32(0.6)
 WARM_PASSES, STEADY_WARM_PASSES = 5, 2  # fewer where the pseudo-observations hardly change
 
 Blends = Sequence[Mapping[str, float]]
@@ -79,20 +80,21 @@ def _stages(model: Model, blends: Blends, effort: Effort) -> list[Stage]:
 def _blended(stage: Stage, seen: Noisy, pilot: NDArray, last: Estimate | None) -> Estimate:
     """The weighted mean of a pass's estimates, with the spectrum of the last prior that has one.
 
-    Their standard errors are averaged, which bounds that of the mean.
+    Their errors are taken to be correlated by `ALIKE`.
     """
-    blended, spread = None, np.zeros((), np.float32)
+    blended, leverage, spread = None, np.zeros((), np.float32), np.zeros((), np.float32)
     for prior, weight in stage:
         estimate = prior.denoise(seen, pilot, last and last.workspace)
         last = estimate if len(estimate.singular_values) or last is None else last
         if len(stage) > 1:
             np.multiply(estimate.mean, weight, out=estimate.mean)
-            spread = spread + weight * np.sqrt(np.maximum(estimate.leverage, np.float32(0)))
+            own = weight * np.sqrt(np.maximum(estimate.leverage, np.float32(0)))
+            leverage, spread = leverage + own * (own + 2 * ALIKE * spread), spread + own
         blended = estimate.mean if blended is None else np.add(blended, estimate.mean, out=blended)
     assert last
     assert blended is not None
     return last._replace(
-        mean=blended, leverage=spread**2 if len(stage) > 1 else estimate.leverage, may_stop=estimate.may_stop
+        mean=blended, leverage=leverage if len(stage) > 1 else estimate.leverage, may_stop=estimate.may_stop
     )
 
 

@@ -194,7 +194,8 @@ def _by_covariance(
     if total(spread) < FLAT * strength * count:
         for n in range(start, start + count * LANES, LANES):
             store(values, n, shared)
-        return np.float32(0), total(gain * power) / np.float32(count)
+        # The little that the filter would have kept is an error all the same.
+        return np.float32(0), total(gain * power + spread / strength) / np.float32(count)
 
     _covariance(guess, count, matrix)
     for p in range(0, LANES * LANES, LANES):

@@ -12,7 +12,7 @@ from scipy.ndimage import minimum_filter
 from napari_qtrpca.engine.source import RESULT_AXES, Block, Region, Source
 from napari_qtrpca.engine.tiles import Grid, run_lengths
 from napari_qtrpca.errors import InputError
-from napari_qtrpca.runtime.threads import parallel_map, spans
+from napari_qtrpca.runtime.threads import BLOCK, parallel_map, spans
 
 SAMPLE_ENTRIES = 1 << 19
 SAMPLE_DEPTH = 256
@@ -145,11 +145,13 @@ def _most_conspicuous(source: Source, runs: Runs) -> tuple[int, int]:
     for t, z in places:
         planes = slice(t, t + 1), slice(z, z + 1), slice(0, sizes["C"])
         regions = [(*planes, strip, slice(0, sizes["X"])) for strip in strips]
-        images = weight * np.concatenate(parallel_map(read_coarsely, regions), axis=1)
-        ordered = np.sort(images.reshape(len(images), -1))  # gaps come last
-        middles = ordered[np.arange(len(images)), np.count_nonzero(~np.isnan(ordered), axis=1) // 2]
-        # The least of each 2 x 2 is blind to spikes.
-        salience += minimum_filter(np.nan_to_num(np.abs(images - middles[:, None, None])), (1, 2, 2)).sum(axis=0)
+        found = parallel_map(read_coarsely, regions)
+        for bands in spans(sizes["C"], BLOCK // salience.size):
+            images = weight * np.concatenate([strip[bands] for strip in found], axis=1)
+            ordered = np.sort(images.reshape(len(images), -1))  # gaps come last
+            middles = ordered[np.arange(len(images)), np.count_nonzero(~np.isnan(ordered), axis=1) // 2]
+            # The least of each 2 x 2 is blind to spikes.
+            salience += minimum_filter(np.nan_to_num(np.abs(images - middles[:, None, None])), (1, 2, 2)).sum(axis=0)
     row, column = np.unravel_index(np.argmax(salience), salience.shape)
     return int(rows[row]), int(column) * STRIDE
 
